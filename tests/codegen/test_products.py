@@ -43,7 +43,12 @@ SPARSE = [
     pruned(5, 1, [1, 0]),
     pruned(1, 40, [0]),
 ]
-DENSE = [pruned(13, 67, [34]), pruned(9, 511, [256, 0, 3])]
+DENSE = [
+    pruned(13, 67, [34]),
+    pruned(9, 511, [256, 0, 3]),
+    *(pruned(rows, 67, [34]) for rows in range(1, 9)),  # every length of the last pass
+    *(pruned(15 - columns, columns, [7]) for columns in range(1, 14)),  # narrow ones, and the next
+]
 
 
 def write(kernel, matrices, folder):

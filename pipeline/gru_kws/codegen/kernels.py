@@ -94,11 +94,12 @@ class Kernel:
         names = (self.gates, "kws_core.h.j2", "kws_core.c") if self.core else (self.gates,)
         files = templates.files([f"library/kernels/{name}" for name in names], core=self.core)
         for routine in dict.fromkeys(map(self._routine, matrices)):
+            shapes = [m.weights.shape for m in matrices if self._routine(m) is routine]
             files |= templates.files(
                 [f"library/kernels/{name}" for name in routine.templates],
-                widths=sorted(
-                    {m.weights.shape[1] for m in matrices if self._routine(m) is routine}
-                ),
+                widths=sorted({columns for _, columns in shapes}),
+                last_passes={(rows % self.rows_per_pass, columns) for rows, columns in shapes},
+                narrow=weight_orders.DSP_NARROW,
                 lap=weight_orders.DSP_LAP,
             )
         return files

@@ -16,6 +16,8 @@ T = TypeVar("T", bound=np.generic)
 
 DSP_LAP = 16
 """The steps in the unrolled loop of the sparse DSP routine: about 1 KB, to fit a flash cache."""
+DSP_NARROW = 10
+"""The most columns whose inputs the dense DSP routine keeps in registers."""
 
 
 def padded(values: NDArray[T], *tiles: int) -> NDArray[T]:
@@ -51,9 +53,20 @@ def portable(matrix: Matrix) -> NDArray[np.uint32]:
     return _words(starts[:, :3] + (starts[:, 3:] >> [0, 8, 16] << 24), words)
 
 
+def _dsp_narrow(matrix: Matrix) -> NDArray[np.uint32]:
+    rows = 256 * padded(matrix.weights, 6, 1).astype(np.int64)
+    multipliers = padded(matrix.multipliers, 6).astype(np.int64)
+    if rows.shape[1] == 1:
+        return _words(rows[:, 0] * multipliers)
+    pairs = padded(rows, 1, 2).reshape(len(rows) // 2, -1)
+    return _words(_halfword_pairs(pairs), _halfword_pairs(multipliers))
+
+
 def dsp(matrix: Matrix) -> NDArray[np.uint32]:
     """For each six rows: three constants; for each four columns, two words per pair of rows a and
-    b, in halfwords of 256 a + b; then the multipliers."""
+    b, in halfwords of 256 a + b; then the multipliers. The kernel gives a narrow matrix's order."""
+    if matrix.weights.shape[1] <= DSP_NARROW:
+        return _dsp_narrow(matrix)
     rows = padded(matrix.weights, 6, 4).astype(np.int64)
     # Each is [pass, group of columns, pair of rows, column].
     a, b = rows.reshape(len(rows) // 6, 3, 2, -1, 4).transpose(2, 0, 3, 1, 4)
