@@ -62,6 +62,7 @@ def quantized(floating):
             layer.reset_after,
             layer.hard_gates,
             hidden(layer.before),
+            layer.relu,
         )
 
     head = rows(floating.head_kernel, floating.head_bias)

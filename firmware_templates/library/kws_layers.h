@@ -76,6 +76,7 @@ typedef struct {
   const kws_rows_t *candidate; /* Uc */
   const int32_t *bias;
   const int32_t *candidate_bias; /* null unless the reset gate comes after Uc */
+  uint8_t relu;                  /* whether the candidate has a ReLU, which saturates at 1 */
   uint8_t reset_part;            /* the part that applies the reset gate */
   uint8_t output_part;           /* the part that updates the state */
 } kws_layer_t;
@@ -127,7 +128,8 @@ void kws_gate_state(const kws_layer_t *layer, const int32_t *reset, const int32_
 void kws_gate_product(const kws_layer_t *layer, const int32_t *reset, const int32_t *recurrent,
                       int32_t *candidate);
 
-/* h += sigmoid(update) (2 sigmoid(candidate) - 1 - h), and output = h as an operand */
+/* h += sigmoid(update) (2 sigmoid(candidate) - 1 - h), and output = h as an operand. Only the
+ * scalar gates know the hard sigmoid and the ReLU. */
 void kws_update_state(const kws_layer_t *layer, const int32_t *update, const int32_t *candidate,
                       int32_t *h, int16_t *output);
 

@@ -154,7 +154,8 @@ def imported_network(tokens, hard_gates):
     floating = random_floating(7, (18, 5, 4), 3, reset_after=hard_gates)
     floating = with_every_layer(floating, tokens, hard_gates)
     floating.layers[1].kernel[:] *= 20  # so that the gates reach both of their ends
-    return quantized(floating)
+    first, second, third = floating.layers
+    return quantized(replace(floating, layers=(first, replace(second, relu=hard_gates), third)))
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,7 @@ def test_every_allowed_layer_gives_what_keras_gives(version, suffix, request, tm
         layers.Normalization(mean=[0, 1, 2, 3], variance=[1, 2, 3, 4]),
         layers.Dense(6, name="gru_named"),
         layers.GRU(7, return_sequences=True, reset_after=False, name="dense_named"),
+        layers.GRU(4, "relu", return_sequences=True),
         layers.BatchNormalization(),
         layers.ReLU(),
         layers.Dropout(0.5),
@@ -208,6 +209,20 @@ def test_the_layout_of_early_keras_2(keras2, tmp_path):
         file.attrs["model_config"] = np.bytes_(json.dumps(config))
     renamed = path.rename(tmp_path / "old.keras")  # which was HDF5 too
     np.testing.assert_allclose(in_float(renamed, X)[:, -1], model(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("reset_after", [False, True])
+def test_a_gru_with_a_relu_follows_keras_far_past_a_state_of_one(keras, reset_after, tmp_path):
+    first = keras.layers.GRU(12, "relu", reset_after=reset_after, return_sequences=True)
+    model = stirred(stack(keras, first, keras.layers.GRU(8), keras.layers.Dense(2)))
+    data = np.random.default_rng(0).normal(0, 3, (300, *X.shape[1:])).astype(np.float32)
+    assert np.max(first(data)) > 4
+    folder.save(imported_from(saved(model, tmp_path), data[:200]), tmp_path / "model")
+    imported, expected = folder.load(tmp_path / "model"), np.asarray(model(data[200:]))
+    found = predicted(imported, data[200:], on="host")
+    assert np.array_equal(found, predicted(imported, data[200:], on="mps2-an386"))
+    assert np.array_equal(found, predicted(imported, data[200:]))
+    assert np.abs(found - expected).max() <= 0.02 * np.ptp(expected)
 
 
 hidden = st.lists(
@@ -393,7 +408,7 @@ def test_predict_refuses_what_is_no_batch(values, message):
             "'x' .Dense. drops the mask",
         ),
         (lambda k: [k.GRU(2), k.Lambda(lambda x: x, name="x")], "'x' .Lambda. is not supported"),
-        (lambda k: [k.GRU(2, activation="relu", name="x")], "'x' .GRU. has activation='relu'"),
+        (lambda k: [k.GRU(2, activation="elu", name="x")], "'x' .GRU. has activation='elu'"),
         (lambda k: [k.GRU(2), k.Dense(2, "elu", name="x")], "'x' .Dense. applies 'elu'"),
         (lambda k: [k.GRU(2), k.ReLU(6, name="x")], "'x' .ReLU. has max_value=6"),
         (

@@ -52,7 +52,8 @@ def sources(
     work_after: float = 0,
 ) -> dict[str, str]:
     """The text of each file. `schedule.divide` explains `parts` and `work_after`."""
-    if network.layers[0].hard_gates:  # only the gates in plain C have them
+    # Only the gates in plain C have these activations.
+    if any(layer.hard_gates or layer.relu for layer in network.layers):
         kernel = replace(kernel, gates=PLAIN.gates)
     sizes = _ArraySizes.of(network)
     plan = schedule.divide(network, kernel, parts, work_after, sizes.scratch_bytes)

@@ -57,6 +57,7 @@ class GruRows:
     reset_after: bool
     hard_gates: bool = False
     before: tuple[DenseRows, ...] = ()
+    relu: bool = False
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,7 @@ def _layer(name: str, gru: GruRows, x: _Operand, h: _Operand) -> Layer:
         output_shift=STATE_BITS - h.bits,
         hard_gates=gru.hard_gates,
         before=before,
+        relu=gru.relu,
     )
 
 

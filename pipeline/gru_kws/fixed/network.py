@@ -138,6 +138,7 @@ class Layer:
     output_shift: int  # narrows the state to the operand of this layer's products and the next's
     hard_gates: bool = False  # the update and reset gates use `hard_sigmoid`
     before: tuple[Dense, ...] = ()  # its input passes through these
+    relu: bool = False  # the candidate has a ReLU that saturates at 1, in place of tanh
 
     @property
     def units(self) -> int:
@@ -159,8 +160,11 @@ class Layer:
         else:
             product = self.candidate_bias + self.candidate.times(operand)
             recurrent = (product * (reset >> 15) >> 16) * 2
-        logistic = sigmoid((sums[..., 2 * n :] + recurrent) >> shift)
-        candidate = (logistic >> 15) - (1 << CANDIDATE_BITS)
+        doubled = (sums[..., 2 * n :] + recurrent) >> shift  # which makes its Q13 a Q14
+        if self.relu:
+            candidate = np.clip(doubled, 0, (1 << CANDIDATE_BITS) - 1)
+        else:
+            candidate = (sigmoid(doubled) >> 15) - (1 << CANDIDATE_BITS)
         # `coarse` moves at most as far as the candidate, so it stays in -2**14 to 2**14 - 1.
         return np.asarray(h + (step_size * (candidate - coarse) >> 16))
 

@@ -87,7 +87,9 @@ def _gru(layer: Layer, before: _Linear) -> GruWeights:
     if config["go_backwards"]:
         raise layer.refuse("reads the sequence backwards, so it cannot stream: train it forwards")
     hard_gates = config["recurrent_activation"] == "hard_sigmoid"
-    layer.require(activation="tanh", time_major=False, zero_output_for_mask=False)
+    layer.require(time_major=False, zero_output_for_mask=False)
+    if (activation := config["activation"]) not in ("tanh", "relu"):
+        raise layer.refuse(f"has activation={activation!r:.40}: use tanh or relu")
     if not hard_gates:
         layer.require(recurrent_activation="sigmoid")
     units = _size(layer, config["units"], "units")
@@ -101,7 +103,7 @@ def _gru(layer: Layer, before: _Linear) -> GruWeights:
     factors = np.repeat([slope, slope, 1], units)
     arrays = (before.matrix @ kernel, recurrent, bias)
     kernel32, recurrent32, bias32 = ((array * factors).astype(np.float32) for array in arrays)
-    return GruWeights(kernel32, recurrent32, bias32, hard_gates)
+    return GruWeights(kernel32, recurrent32, bias32, hard_gates, relu=activation == "relu")
 
 
 def _dense(layer: Layer, width: int) -> tuple[Reals, Reals]:

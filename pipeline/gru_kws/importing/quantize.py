@@ -113,19 +113,35 @@ def _layer_inputs(network: FloatNetwork, x: Floats) -> Iterator[tuple[Floats, Fl
         values = output
 
 
+def _with_states_over(gru: GruWeights, scales: Reals) -> GruWeights:
+    """The GRU with a ReLU whose state is h / scales, where it was h."""
+    columns = np.concatenate([np.ones(2 * gru.units), scales])
+    arrays = gru.kernel, gru.recurrent * scales[:, None], gru.bias
+    kernel, recurrent, bias = ((array / columns).astype(np.float32) for array in arrays)
+    return replace(gru, kernel=kernel, recurrent=recurrent, bias=bias)
+
+
 def _with_relus_below_one(network: FloatNetwork, x: Floats) -> FloatNetwork:
-    """A ReLU's unit can be scaled at will, if the next layer's weights undo it."""
-    chain = original = network.chain
-    for index, (values, _) in enumerate(_layer_inputs(network, x)):
-        layer = original[index]
-        if isinstance(layer, DenseWeights) and layer.activation == "relu":
-            sums = values @ layer.kernel + layer.bias
-            # The deviation leaves room for a unit that has only just opened, or not yet.
-            reach = (np.maximum(sums.max(axis=0), 0) + sums.std(axis=0)).astype(np.float64)
-            least = np.abs(chain[index].kernel).max(axis=0) / _LARGEST_WEIGHT
-            room = np.maximum(_room(reach, chain[index + 1].kernel), least)
-            scaled = _giving(chain[index], room), _taking(chain[index + 1], room)
-            chain = [*chain[:index], *scaled, *chain[index + 2 :]]
+    """A ReLU's unit can be scaled at will, if the weights that read it undo that."""
+    chain, original = network.chain, network.chain
+    for index, (values, h) in enumerate(_layer_inputs(network, x)):
+        was, layer = original[index], chain[index]
+        if isinstance(was, GruWeights) and was.relu:
+            sums, own = was.step(values, h).candidate, [was.recurrent]
+        elif isinstance(was, DenseWeights) and was.activation == "relu":
+            sums, own = values @ was.kernel + was.bias, []
+        else:
+            continue
+        # The deviation leaves room for a unit that has only just opened, or not yet.
+        reach = (np.maximum(sums.max(axis=0), 0) + sums.std(axis=0)).astype(np.float64)
+        least = np.abs(layer.kernel[:, -len(reach) :]).max(axis=0) / _LARGEST_WEIGHT
+        room = np.maximum(_room(reach, np.hstack([chain[index + 1].kernel, *own])), least)
+        chain[index] = (
+            _with_states_over(layer, room)
+            if isinstance(layer, GruWeights)
+            else _giving(layer, room)
+        )
+        chain[index + 1] = _taking(chain[index + 1], room)
     return FloatNetwork.of_chain(chain, network.embedding, network.masked_layers)
 
 

@@ -69,7 +69,8 @@ def _cell(layer: GruWeights, x: Any, h: Any) -> Any:
         recurrent = reset * _product(h, layer.recurrent[:, 2 * n :], candidate_bias)
     else:
         recurrent = tf.matmul(reset * h, layer.recurrent[:, 2 * n :])
-    return update * h + (1 - update) * tf.tanh(sums[:, 2 * n :] + recurrent)
+    activation = tf.nn.relu if layer.relu else tf.tanh
+    return update * h + (1 - update) * activation(sums[:, 2 * n :] + recurrent)
 
 
 def _save_step(network: FloatNetwork, folder: str) -> None:
@@ -195,6 +196,9 @@ def to_tflite(network: FloatNetwork, calibration: Floats) -> bytes:
         editor.add_embedding(network.embedding)
     for layer in range(network.masked_layers):
         editor.add_flag(tflite.masked(layer))
+    for layer, gru in enumerate(network.layers):
+        if gru.relu:
+            editor.add_flag(tflite.relu(layer))
     if network.layers[0].hard_gates:
         editor.add_flag(tflite.HARD_GATES)
     return editor.file()

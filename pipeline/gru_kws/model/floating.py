@@ -81,6 +81,7 @@ class GruWeights:
     bias: Floats  # [3h], or with reset_after [2, 3h]: for the input and for the state
     hard_gates: bool = False  # x / 4 + 1 / 2, clipped, in place of the sigmoid
     before: tuple[DenseWeights, ...] = ()  # its input passes through these
+    relu: bool = False  # in place of the candidate's tanh
 
     @property
     def inputs(self) -> int:
@@ -114,7 +115,7 @@ class GruWeights:
             recurrent = reset * (h @ self.recurrent[:, gates:] + candidate_bias)
         else:
             recurrent = (reset * h) @ self.recurrent[:, gates:]
-        candidate = np.tanh(sums[..., gates:] + recurrent)
+        candidate = ACTIVATIONS["relu" if self.relu else "tanh"](sums[..., gates:] + recurrent)
         return Gates(reset, update, candidate, update * h + (1 - update) * candidate)
 
 
@@ -184,6 +185,7 @@ class FloatNetwork:
             named |= _dense_tensors(name, gru.before)
             named |= {f"{name}.{key}": getattr(gru, key) for key in _GRU_TENSORS}
             named |= {f"{name}.hard_gates": _FLAG} if gru.hard_gates else {}
+            named |= {f"{name}.relu": _FLAG} if gru.relu else {}
             named |= {f"{name}.masked": _FLAG} if index < self.masked_layers else {}
         named |= _dense_tensors("head", self.before_head)
         return named | {"head.kernel": self.head_kernel, "head.bias": self.head_bias}
@@ -192,8 +194,8 @@ class FloatNetwork:
     def from_tensors(cls, named: dict[str, Floats]) -> "FloatNetwork":
         def gru(name: str) -> GruWeights:
             kernel, recurrent, bias = (named[f"{name}.{key}"] for key in _GRU_TENSORS)
-            hard_gates = f"{name}.hard_gates" in named
-            return GruWeights(kernel, recurrent, bias, hard_gates, _dense_layers(name, named))
+            hard_gates, relu = f"{name}.hard_gates" in named, f"{name}.relu" in named
+            return GruWeights(kernel, recurrent, bias, hard_gates, _dense_layers(name, named), relu)
 
         count = sum(name.endswith(".recurrent") for name in named)
         return cls(

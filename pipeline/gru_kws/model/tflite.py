@@ -30,6 +30,11 @@ def masked(layer: int) -> str:
     return f"masked_{layer}"
 
 
+def relu(layer: int) -> str:
+    """The name of the one which says that a GRU layer's candidate has a ReLU."""
+    return f"relu_{layer}"
+
+
 def next_state(layer: int) -> str:
     return f"next_state_{layer}"
 
@@ -136,8 +141,10 @@ def read_network(file: bytes) -> Network:
         ]
         candidate, gates = sorted(map(graph.rows, direct + gated), key=lambda rows: len(rows.bias))
         before, first = graph.products(x)
-        hard_gates = HARD_GATES in graph.metadata
-        grus.append(formats.GruRows(first, gates, candidate, not gated, hard_gates, before))
+        hard_gates, has_relu = HARD_GATES in graph.metadata, relu(layer) in graph.metadata
+        grus.append(
+            formats.GruRows(first, gates, candidate, not gated, hard_gates, before, has_relu)
+        )
         x = graph.ports[next_state(layer)]
     before, head = graph.products(x)
     network = formats.choose(grus, head, before)

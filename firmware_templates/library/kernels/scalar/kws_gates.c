@@ -26,6 +26,15 @@ KWS_ALWAYS_INLINE int32_t gate(int32_t argument) {
 #endif
 }
 
+/* From twice its argument in Q13 to the candidate in Q14. */
+KWS_ALWAYS_INLINE int32_t activate(int32_t doubled, int relu) {
+  const int32_t one = (int32_t)1 << KWS_CANDIDATE_BITS;
+  if (relu) {
+    return doubled < 0 ? 0 : doubled >= one ? one - 1 : doubled;
+  }
+  return (kws_sigmoid(doubled) >> 15) - one;
+}
+
 void kws_gate_state(const kws_layer_t *layer, const int32_t *reset, const int32_t *h,
                     int16_t *operand) {
   const int sum_shift = layer->sum_shift;
@@ -54,13 +63,13 @@ void kws_update_state(const kws_layer_t *layer, const int32_t *update, const int
   const int sum_shift = layer->sum_shift;
   const int output_shift = layer->output_shift;
   const int32_t half = (int32_t)1 << (output_shift - 1);
+  const int relu = KWS_RELU_LAYERS && layer->relu;
   const int32_t *end = update + layer->units;
   do {
     const int32_t update_sum = *update++;
     const int32_t candidate_sum = *candidate++;
     const int32_t before = *h;
-    const int32_t target =
-        (kws_sigmoid(candidate_sum >> sum_shift) >> 15) - (1 << KWS_CANDIDATE_BITS);
+    const int32_t target = activate(candidate_sum >> sum_shift, relu);
     const int32_t step_size = gate(update_sum >> sum_shift);
     const int32_t after = add_product(before, step_size, target - (before >> COARSE));
     *h++ = after;
