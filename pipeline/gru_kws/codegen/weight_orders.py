@@ -63,8 +63,7 @@ def _dsp_narrow(matrix: Matrix) -> NDArray[np.uint32]:
 
 
 def dsp(matrix: Matrix) -> NDArray[np.uint32]:
-    """For each six rows: three constants; for each four columns, two words per pair of rows a and
-    b, in halfwords of 256 a + b; then the multipliers. The kernel gives a narrow matrix's order."""
+    """Six rows at a time, with their multipliers, as the top of kws_kernel.S describes."""
     if matrix.weights.shape[1] <= DSP_NARROW:
         return _dsp_narrow(matrix)
     rows = padded(matrix.weights, 6, 4).astype(np.int64)

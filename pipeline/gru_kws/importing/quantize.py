@@ -127,13 +127,14 @@ def _with_relus_below_one(network: FloatNetwork, x: Floats) -> FloatNetwork:
     for index, (values, h) in enumerate(_layer_inputs(network, x)):
         was, layer = original[index], chain[index]
         if isinstance(was, GruWeights) and was.relu:
-            sums, own = was.step(values, h).candidate, [was.recurrent]
+            sums = (values @ was.kernel + h @ was.recurrent)[:, -was.units :]
+            outputs, own = was.step(values, h).candidate, [was.recurrent]
         elif isinstance(was, DenseWeights) and was.activation == "relu":
-            sums, own = values @ was.kernel + was.bias, []
+            sums, outputs, own = values @ was.kernel, was.apply(values), []
         else:
             continue
         # The deviation leaves room for a unit that has only just opened, or not yet.
-        reach = (np.maximum(sums.max(axis=0), 0) + sums.std(axis=0)).astype(np.float64)
+        reach = (outputs.max(axis=0) + sums.std(axis=0)).astype(np.float64)
         least = np.abs(layer.kernel[:, -len(reach) :]).max(axis=0) / _LARGEST_WEIGHT
         room = np.maximum(_room(reach, np.hstack([chain[index + 1].kernel, *own])), least)
         chain[index] = (

@@ -9,8 +9,11 @@ from gru_kws.errors import KwsError
 from gru_kws.fixed import prefix_tree
 from gru_kws.fixed.settings import MAX_PHONEMES, MAX_VARIANTS
 
+_FLAP = re.compile(r"(\b(?:[AEIOU].|R)) T(?= (?:ER(?! N)|AH L|IH NG|IY$))")
+"""A T between a vowel and a weak ending, as in "brighter", which many speakers say like a D."""
 
-def _word_variants(word: str) -> list[str]:
+
+def _word_variants(word: str, flaps: bool) -> list[str]:
     """Variants that differ only in which phonemes they have are written as one: "AA/AO N"."""
     merged: list[list[set[str]]] = []
     for variant in pronunciation.pronunciations(word):
@@ -21,7 +24,8 @@ def _word_variants(word: str) -> list[str]:
                 break
         else:
             merged.append([{phoneme} for phoneme in variant])
-    return [" ".join("/".join(sorted(choice)) for choice in each) for each in merged]
+    written = [" ".join("/".join(sorted(choice)) for choice in each) for each in merged]
+    return [_FLAP.sub(r"\1 T/D", each) for each in written] if flaps else written
 
 
 def guessed_words(text: str) -> list[str]:
@@ -29,7 +33,7 @@ def guessed_words(text: str) -> list[str]:
     return [word for word in pronunciation.words(text) if word not in pronunciation.dictionary()]
 
 
-def variants(text: str) -> tuple[str, ...]:
+def variants(text: str, flaps: bool = True) -> tuple[str, ...]:
     """The ways to say a phrase, of which the usual one comes first."""
     words = pronunciation.words(text)
     if not words:
@@ -45,7 +49,7 @@ def variants(text: str) -> tuple[str, ...]:
         ranked = sorted(
             (rank + place, f"{start} {variant}".lstrip())
             for rank, start in ranked
-            for place, variant in enumerate(_word_variants(word))
+            for place, variant in enumerate(_word_variants(word, flaps))
         )[:MAX_VARIANTS]
         if any(len(said.split()) > MAX_PHONEMES for _, said in ranked):
             raise KwsError(
@@ -58,5 +62,5 @@ def refuse_homophones(texts: Sequence[str]) -> None:
     """Refuse English keywords that sound the same. Those that the dictionary lacks are let be."""
     english = [text for text in texts if text.isascii() and pronunciation.words(text)]
     known = [text for text in english if not guessed_words(text)]
-    paths = [(text, prefix_tree.path_of(said)) for text in known for said in variants(text)]
-    prefix_tree.refuse_homophones(paths)
+    said = [(text, each) for text in known for each in variants(text, flaps=False)]
+    prefix_tree.refuse_homophones([(text, prefix_tree.path_of(each)) for text, each in said])
