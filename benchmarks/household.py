@@ -28,12 +28,13 @@ PHRASES = Path(__file__).parents[1] / "tests/phrases/household.txt"
 COMMANDS = PHRASES.read_text(encoding="utf-8").splitlines()[:20]
 
 
-def timed(base: str) -> Model:
+def timed(base: str | None) -> Model:
     """The whole command, from a cold start."""
     program = [sys.executable, "-c", "from gru_kws.cli import main; raise SystemExit(main())"]
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        command = [*program, "new", "--from", base, "--out", out, "--say", *COMMANDS]
+        command = [*program, "new", "--out", out, "--say", *COMMANDS]
+        command += ["--from", base] if base else []
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         print(f"`new` with {len(COMMANDS)} phrases: {time.perf_counter() - start:.1f} s")
         return gru_kws.load(out)
@@ -51,7 +52,7 @@ def confusion(name: str, model: Model, takes: list[tuple[str, np.ndarray]]) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--from", dest="base", default="default", metavar="MODEL")
+    parser.add_argument("--from", dest="base", metavar="MODEL")
     parser.add_argument("--voice", default="en_GB-cori-high")
     parser.add_argument("--takes", type=int, default=5)
     parser.add_argument("--speech", type=Path, action="append", default=[], metavar="DIR")
@@ -74,7 +75,7 @@ def main() -> None:
         for take in range(args.takes)
     ]
     confusion("Always listening", model, takes)
-    woken = gru_kws.new(COMMANDS, wake="hey lamp", base=gru_kws.load(args.base))
+    woken = gru_kws.new(COMMANDS, wake="hey lamp", base=args.base and gru_kws.load(args.base))
     window_open = replace(woken, recipe=woken.recipe.model_copy(update={"wake": None}))
     confusion("In an open wake window", window_open, takes)
 

@@ -36,7 +36,7 @@ def base(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_build_and_detect_once_installed(tmp_path, source, base):
+def test_build_and_detect_once_installed(tmp_path, source):
     def run(*command):
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
@@ -69,7 +69,7 @@ def test_build_and_detect_once_installed(tmp_path, source, base):
     command = tmp_path / "env" / "bin" / "gru-kws"
     heard = run(command, "detect", demo.PATH, "--json").splitlines()
     assert json.loads(heard[0])["word"] == "yes"
-    run(command, "new", "--say", "zorblax lamp", "--from", base, "--out", "typed")
+    run(command, "new", "--say", "zorblax lamp", "--out", "typed")
     run(command, "build", "--board", "nano33ble", "--out", "out")
     assert (tmp_path / "out" / "kws.hex").read_text().startswith(":")
 

@@ -47,7 +47,7 @@ def new(
     from gru_kws.phrases.new import new_model
 
     own = None if recipe is None else read_recipe(Path(recipe))
-    return new_model(base or load(), [say] if isinstance(say, str) else list(say), wake, own)
+    return new_model(base, [say] if isinstance(say, str) else list(say), wake, own)
 
 
 def save(model: Model, folder: Place) -> None:

@@ -11,7 +11,7 @@ from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.errors import KwsError
 from gru_kws.fixed import detector, frontend
 from gru_kws.model import background
-from gru_kws.model.folder import BACKGROUND, load, save
+from gru_kws.model.folder import BACKGROUND, load, phoneme_base, save
 from gru_kws.phrases import lexicon, recording, thresholds
 from gru_kws.phrases.new import new_model, notes, phrases_of
 from gru_kws.targets import demo
@@ -47,6 +47,7 @@ def saved(tmp_path_factory):
     ("text", "said"),
     [
         ("Lights ON!", ("L AY T S AA/AO N",)),
+        ("brighter eighteen", ("B R AY T/D ER EY T IY N",)),
         ("fan 2", ("F AE N T UW",)),
         ("family room", ("F AE M AH L IY R UW M", "F AE M L IY R UW M")),
     ],
@@ -56,9 +57,14 @@ def test_a_phrase_is_said_as_in_the_dictionary(text, said):
 
 
 def test_keywords_that_sound_the_same_are_refused_by_name():
-    lexicon.refuse_homophones(["two", "three", "开灯", "zzyxq", "?", "!"])
+    lexicon.refuse_homophones(["two", "three", "metal", "medal", "开灯", "zzyxq", "?", "!"])
     with pytest.raises(KwsError, match="'two' and 'too' sound the same"):
         lexicon.refuse_homophones(["two", "three", "too"])
+
+
+def test_the_shipped_base_is_the_one_that_hears_the_phrases_best(shipped):
+    assert gru_kws.new(["Yes", "stop"]).tflite == shipped.tflite
+    assert gru_kws.new(["yes", "lights on"]).tflite == load(phoneme_base()).tflite != shipped.tflite
 
 
 def test_the_command_writes_a_model_that_keeps_the_texts_as_typed(cli, saved, tmp_path):

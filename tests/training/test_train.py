@@ -59,7 +59,8 @@ def test_a_list_of_words_replaces_them(words, shipped):
 
 def test_with_no_base_it_starts_from_the_shipped_network_unless_the_recipe_has_its_own(words):
     job = plan(Recipe(), Folders(words), wake="hey lamp")
-    assert job.base.id == gru_kws.load("default").id
+    assert job.base.id == gru_kws.load(folder.phoneme_base()).id
+    assert plan(Recipe(), Folders(words), words=["sheep"]).base.id == gru_kws.load("default").id
     assert (job.recipe.words, job.recipe.wake) == (("Banana", "sheep", "hey lamp"), "hey lamp")
     assert not plan(Recipe(network=Network(units=9)), Folders(words)).base
 

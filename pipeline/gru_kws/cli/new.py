@@ -26,9 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--from",
         dest="base",
-        default="default",
         metavar="MODEL",
-        help="the model whose network is used: default, small or a folder",
+        help="the model whose network is used: default, small or a folder (default: the shipped "
+        "network that hears these phrases best)",
     )
     parser.add_argument(
         "--pronounce",
@@ -65,10 +65,12 @@ def _recipe(args: Namespace) -> Recipe:
 
 
 def run(args: Namespace) -> None:
-    spare_inputs(args.out, folder.locate(args.base), args.recipe)
+    spare_inputs(args.out, *folder.bases(args.base), args.recipe)
     folder.spare_trained(args.out)
     check_output(args.out, "model", folder.FILES)
-    model = new.new_model(folder.load(args.base), args.say, args.wake, _recipe(args))
+    model = new.new_model(
+        folder.load(args.base) if args.base else None, args.say, args.wake, _recipe(args)
+    )
     folder.save(model, args.out)
     if args.json:
         print(json.dumps(model.metrics))

@@ -1,6 +1,6 @@
 """Train a model on a folder for each word, or on text, and write it as a model folder.
 
-It starts from the shipped network, unless the recipe has a [network] or [front_end] of its own.
+It starts from a shipped network, unless the recipe has a [network] or [front_end] of its own.
 Run the same command again to resume after an interruption.
 """
 
@@ -48,11 +48,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    spare_inputs(
-        args.out,
-        args.recipe,
-        *(folder.locate(m) for m in (args.base or "default", args.teacher) if m),
-    )
+    teacher = args.teacher and folder.locate(args.teacher)
+    spare_inputs(args.out, args.recipe, teacher, *folder.bases(args.base))
     check_output(args.out, "model", folder.FILES)
     recipe = read_recipe(args.recipe) if args.recipe else Recipe()
     if args.voices:

@@ -194,6 +194,16 @@ def locate(path: str | Path) -> Path:
     return shipped("models") / path if path in SHIPPED else Path(path)
 
 
+def phoneme_base() -> Path:
+    """The shipped model that knows phonemes best, on which typed phrases are made."""
+    return shipped("models") / "phonemes"
+
+
+def bases(given: str | None) -> list[Path]:
+    """The folders that a command may start from, if this is its `--from`."""
+    return [locate(given)] if given else [locate("default"), phoneme_base()]
+
+
 def load(path: str | Path = "default") -> Model:
     folder = locate(path)
     if not (folder / INDEX).is_file():

@@ -10,7 +10,7 @@ from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
 from gru_kws.fixed import prefix_tree
 from gru_kws.fixed.settings import MAX_WORDS
-from gru_kws.model import background
+from gru_kws.model import background, folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases import lexicon, thresholds
@@ -75,19 +75,31 @@ def _trained_outputs(base: Model, labels: Sequence[str]) -> dict[str, str]:
     }
 
 
+def _shipped_base(labels: Sequence[str]) -> Model:
+    """`default` hears its own words best, and the other network every other phrase."""
+    default = folder.load()
+    if len(_trained_outputs(default, labels)) == len(labels):
+        return default
+    return folder.load(folder.phoneme_base())
+
+
 def new_model(
-    base: Model, say: Sequence[str] = (), wake: str | None = None, recipe: Recipe | None = None
+    base: Model | None,
+    say: Sequence[str] = (),
+    wake: str | None = None,
+    recipe: Recipe | None = None,
 ) -> Model:
     """The recipe's words and wake phrase count where none are given. See `phrases_of`."""
+    own = recipe or Recipe()
+    wake = own.wake if wake is None else wake
+    labels = _labels(say or own.words, wake)
+    base = base or _shipped_base(labels)
     base.require_audio("new")
     if not base.recipe.network.phonemes or not base.background:
         raise KwsError(
             "that model has no phoneme outputs stored from speech, which typed phrases need: "
             "leave out --from, or use `gru-kws train`"
         )
-    own = recipe or Recipe()
-    wake = own.wake if wake is None else wake
-    labels = _labels(say or own.words, wake)
     overruled = stated_pronunciations(own, labels)
     trained = {k: v for k, v in _trained_outputs(base, labels).items() if k not in overruled}
     typed = {k: overruled.get(k) or lexicon.variants(k) for k in labels if k not in trained}

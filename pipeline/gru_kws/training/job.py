@@ -159,7 +159,7 @@ def plan(
 ) -> Job:
     """Without `words` here or in the recipe, the model gets the base's words and every folder.
 
-    With no `base`, it starts from the shipped network, unless the recipe describes its own.
+    With no `base`, it starts from a shipped network, unless the recipe describes its own.
     """
     if not (folders.clips or say or wake):
         raise KwsError("give a folder of recordings, or a phrase with --say")
@@ -170,7 +170,9 @@ def plan(
     typed = [*say, *filter(None, [wake])]
     data = _select(folders, [*(words or recipe.words), *typed])
     if not base and not {"front_end", "network"} & recipe.model_fields_set:
-        base = folder.load()
+        named = [*(words or recipe.words or data["clips"].words), *typed]
+        decodes = recipe.synthesis.english and any(map(phonetics.is_long, named))
+        base = folder.load(folder.phoneme_base() if decodes else "default")
     table = _on_top_of(base, recipe) if base else recipe.model_dump()
 
     recorded, trained = _by_key(data["clips"].words), _by_key(base.trained_words if base else ())

@@ -1,5 +1,6 @@
 """What voices, rooms and microphones do to a spectrogram of powers [frames, bands]."""
 
+import math
 from collections.abc import Sequence
 from random import Random
 
@@ -103,7 +104,7 @@ class Acoustics:
         self, scene: Floats, codes: Codes, seconds: float, tempo: float, warp: float, gain: float
     ) -> None:
         """Add a sound that begins at `seconds`. `warp` multiplies its frequencies."""
-        step = round((np.log2(warp) + _WARP_OCTAVES) * _WARPS_PER_OCTAVE)
+        step = round((math.log2(warp) + _WARP_OCTAVES) * _WARPS_PER_OCTAVE)
         rate = tempo * FRAME_RATE / self.frame_rate
         _add(scene, codes, seconds * self.frame_rate, rate, self._places[step], gain**2, _POWERS)
 

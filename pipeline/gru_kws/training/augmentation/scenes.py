@@ -75,7 +75,7 @@ class Composer:
                 return rng.uniform(0.18, 0.3)
         if before.kind == "speech" and after.kind == "word":
             if chance < self._settings.words_after_talk:
-                return rng.uniform(0.08, 0.4)
+                return rng.uniform(0.05, 0.4)
             return 0.85 + rng.expovariate(1 / 0.3)
         least = 0.3 if "word" in (before.kind, after.kind) else 0.15
         return least + rng.expovariate(1 / 0.3 if chance < 0.98 else 1 / 2.5)

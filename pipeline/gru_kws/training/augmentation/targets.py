@@ -1,5 +1,6 @@
 """What the network should say at each step of a batch of scenes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,14 +13,13 @@ from gru_kws.training.corpus.spectrogram import FRAME_RATE
 from gru_kws.training.vocabulary import Vocabulary
 
 # Seconds from a word's end to the start of a step. Its score should peak in DUE, and may be raised
-# in TOLERATED. Waiting lets the network hear that a short word is over, which tells a command from
-# the start of another word. A score that lingered would run into the next word.
-DUE = (0.1, 0.22)
-TOLERATED = (0.0, 0.3)
-_PHRASE_EARLIER = 0.3
-"""The decoder needs no pause after a phrase, whose last phoneme may come before its end."""
-PHONEME_DELAY = 0.18
-"""How long after a word's end its phonemes may come. Unbounded, CTC would hold the last back."""
+# in TOLERATED. Noise and echoes blur a word's end, so in narrow windows the network would spread
+# its score over time, and miss the threshold.
+DUE = (-0.2, 0.3)
+TOLERATED = (-0.3, 0.52)
+PHONEME_DELAY = (0.1, 0.32)
+"""A word's phonemes come between this long after its start and this long after its end. Left
+alone, CTC guesses them before it has heard enough, and holds the last one back for more speech."""
 _PAUSE_BEFORE, _PAUSE_AFTER = 0.05, 0.1
 """With such pauses around it, a keyword in a sentence may be taken for a command."""
 _CONTEXT = (-1.3, 0.2)
@@ -78,19 +78,16 @@ class Targets:
 
     def _steps(self, start: float, end: float) -> slice:
         last = min(int(end * self.step_rate) + 1, self.allowed.shape[1])
-        return slice(min(max(int(np.ceil(start * self.step_rate)), 0), last - 1), last)
+        return slice(min(max(math.ceil(start * self.step_rate), 0), last - 1), last)
 
-    def _allow(self, scene: int, label: int, end: float) -> float:
-        """Returns how much earlier than a short word it may fire."""
-        earlier = _PHRASE_EARLIER * (self._vocabulary.is_decoded(label))
-        self.allowed[scene, self._steps(end + TOLERATED[0] - earlier, end + TOLERATED[1])] = label
-        return earlier
+    def _allow(self, scene: int, label: int, end: float) -> None:
+        self.allowed[scene, self._steps(end + TOLERATED[0], end + TOLERATED[1])] = label
 
     def _add_words(self, scene: int, placed: Placed) -> None:
         words = placed.sound.words
         times = [(placed.time(word.start), placed.time(word.end)) for word in words]
         for index, (word, (start, end)) in enumerate(zip(words, times, strict=True)):
-            steps = self._steps(start - 0.04, end + PHONEME_DELAY)
+            steps = self._steps(start + PHONEME_DELAY[0], end + PHONEME_DELAY[1])
             self.tokens += [
                 (scene, steps.start, steps.stop, TOKENS[each]) for each in word.phonemes.split()
             ]
@@ -121,8 +118,9 @@ class Targets:
             self.speech[scene, steps] = True
             self.transcribed[scene, steps] = bool(sound.words and sound.words[0].phonemes)
             self._add_words(scene, placed)
+            if label > UNKNOWN_LABEL:
+                self._allow(scene, label, end)
             if label:
-                earlier = self._allow(scene, label, end) if label > UNKNOWN_LABEL else 0
                 self.spoken[scene, steps] = label
-                due = self._steps(end + DUE[0] - earlier, end + DUE[1])
+                due = self._steps(end + DUE[0], end + DUE[1])
                 self.due.append((scene, due.start, due.stop, label))

@@ -7,8 +7,8 @@ from gru_kws.model.floating import FloatNetwork, Floats
 
 _DENSEST = 0.74
 """A matrix with more of its blocks left would be stored and multiplied as a dense one."""
-_PRUNING_STEPS = 0.4
-"""The share of the steps in which the density falls. In the rest the network recovers."""
+_PRUNING_STEPS = (0.15, 0.55)
+"""Between these shares of the steps the density falls. In the rest the network recovers."""
 
 
 def _matrices(network: FloatNetwork) -> list[Floats]:
@@ -40,7 +40,7 @@ def pattern(network: FloatNetwork) -> FloatNetwork:
 
 def prune(network: FloatNetwork, fisher: FloatNetwork, density: float, done: float) -> FloatNetwork:
     """The pattern when a share `done` of the steps is over. `fisher` has squared gradients."""
-    left = max(1 - done / _PRUNING_STEPS, 0) ** 3
+    left = np.interp(done, _PRUNING_STEPS, (1, 0)) ** 3
     pairs = zip(_matrices(network), _matrices(fisher), strict=True)
     saliencies = [_block_sums(weights**2 * squares) for weights, squares in pairs]
     for saliency in saliencies if density <= _DENSEST else ():
