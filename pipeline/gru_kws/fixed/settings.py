@@ -67,7 +67,7 @@ class Decoder(Section):
     blank_penalty: float = Field(default=0.75, ge=0, le=4)
     most_cost: float = Field(default=9.0, ge=1, le=15)
     step_cost: float = Field(default=0.125, ge=0, le=0.9)
-    lead_in_cost: float = Field(default=2.5, ge=0, le=15)
+    lead_in_cost: float = Field(default=4.0, ge=0, le=15)
     lead_in_ms: int = Field(default=800, ge=20, le=5000)
     prominence_cost: float = Field(default=4.0, ge=0, le=15)
     prominence_db: int = Field(default=9, ge=1, le=40)
