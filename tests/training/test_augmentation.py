@@ -80,7 +80,7 @@ def test_added_sped_up_and_reverberated_spectrograms_match_those_of_the_samples(
         assert distance(mixed, samples) < 0.8 * distance(dry, samples)
 
 
-def test_a_word_is_due_just_after_it_ends_and_its_phonemes_while_it_lasts(cache):
+def test_a_word_is_due_around_its_end_and_its_phonemes_soon_after_they_are_said(cache):
     only_words = Sampling(synthesized_words=0, spliced_words=0, noises=0)
     recipe = RECIPE.model_copy(update={"augmentation": PLAIN, "sampling": only_words})
     batch = composer(cache, recipe, speech=False).batch(16, "seed")
@@ -88,10 +88,11 @@ def test_a_word_is_due_just_after_it_ends_and_its_phonemes_while_it_lasts(cache)
     assert len(targets.due) > 30
     assert len(targets.tokens) == 2 * len(targets.due)
     for (scene, first, last, label), token in zip(targets.due, targets.tokens[::2], strict=True):
-        assert level[scene, first - 5] > level[scene, first - 1]  # 200 ms before, it still sounds
-        assert (targets.allowed[scene, first:last] == label).all()
+        assert level[scene, first + 2] > level[scene, last - 4]  # the word ends between them
+        # A short word that follows quickly takes over the end of the window.
+        assert (targets.allowed[scene, first : first + 6] == label).all()
         assert PHONEMES[token[3] - 1] == {2: "L", 3: "HH"}[label]
-        assert token[1] < first - 5 < token[2] <= last
+        assert token[1] < first + 5 < token[2] <= last + 1
 
 
 def test_a_keyword_inside_a_sentence_is_no_command_and_one_cut_out_may_be(cache):

@@ -87,6 +87,15 @@ def test_nothing_that_sounds_like_a_keyword_is_taught_as_another_word(monkeypatc
     assert list(made.keywords) == ["no"]
 
 
+def test_the_sound_alikes_of_a_recipe_are_hard_negatives():
+    own = {"sound_alikes": ("lift",), "takes": 1, "near_misses": 0, "other_words": 0}
+    settings = NO_PIPER.model_copy(update=own)
+    job = plan(Recipe(network=Network(), synthesis=settings), Folders(), say=["left"])
+    with open_cache(job.recipe.front_end) as cache:
+        made = speech.synthesize(job, speech.choose_voices(job), cache)
+    assert [copies[0].words[0].text for copies in made.other_words] == ["lift"] * 100
+
+
 def test_sound_alikes_come_from_the_dictionary():
     assert {"lift", "laughed", "let"} <= set(phonetics.sound_alikes("left", 1)[:60])
     assert not {"left", "lift"} & set(phonetics.sound_alikes("left", 2))

@@ -16,7 +16,12 @@ from gru_kws.evaluation.streams import Indices, run_continuous
 from gru_kws.evaluation.tails import LEVELS, THRESHOLDS, Floats
 from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.model.model import Model
-from gru_kws.phrases.thresholds import IN_WINDOW_PER_HOUR, LOWEST_IN_WINDOW, lowest_threshold
+from gru_kws.phrases.thresholds import (
+    IN_WINDOW_PER_HOUR,
+    LOWEST_IN_WINDOW,
+    expected_events,
+    lowest_threshold,
+)
 
 LEAST_SPEECH_HOURS = 1 / 6
 """With less, no threshold is set lower than the model's own."""
@@ -59,12 +64,15 @@ def _typed(model: Model) -> NDArray[np.bool_]:
 
 
 def _expected(model: Model, peaks: Floats, words: NDArray[np.bool_] | bool = True) -> Floats:
-    """The events of these words. Trained ones share a tail, but typed phrases differ too much."""
+    """The events of these words. Trained ones share a tail, and each typed phrase has its own."""
     events, typed = np.zeros_like(peaks), _typed(model)
     if (trained := words & ~typed).any():
         events[trained] = tails.expected_events(peaks[trained])
     for phrase in np.flatnonzero(words & typed):
-        events[phrase] = tails.expected_events(peaks[phrase, None])
+        # A histogram counts a peak at the level below it, and may count parts of one.
+        counts = -np.diff(np.rint(tails.reaching(peaks[phrase])), append=0).astype(np.intp)
+        scores = np.repeat(1 / (1 + np.exp(-LEVELS - tails.STEP / 2)), counts)
+        events[phrase] = expected_events(model.recipe, model.words[phrase], scores, THRESHOLDS)
     return events
 
 

@@ -95,6 +95,7 @@ class Synthesis(Section):
     near_misses: int = Field(default=150, ge=0, le=10_000)
     other_words: int = Field(default=1200, ge=0, le=100_000)
     sentences: int = Field(default=400, ge=0, le=20_000)
+    sound_alikes: Texts = ()
     never_say: Texts = ()
 
     @property

@@ -55,6 +55,15 @@ def expected_count(peaks: Floats, unseen: float, costs: Floats) -> Floats:
     return np.where(costs < start, tail, peaks.searchsorted(costs, "right") + 1)
 
 
+def expected_events(recipe: Recipe, word: str, scores: Floats, thresholds: Floats) -> Floats:
+    """The same by scores: those of a word's false peaks, and the thresholds to count them at."""
+    typed = word in recipe.pronunciations
+    least = max(_LEAST_SCORE, np.exp(-recipe.decoder.phoneme_bonus) * typed)
+    unseen = float(_costs(recipe, word, np.array(least)))
+    peaks = np.sort(_costs(recipe, word, scores))
+    return expected_count(peaks, unseen, _costs(recipe, word, thresholds))
+
+
 def _peaks(model: Model, sound: Sound) -> Iterator[tuple[NDArray[np.intp], ...]]:
     """The step, word and Q15 score of each peak, which is the highest score within a hold-off."""
     rows, steps = sound.levels.shape
@@ -86,11 +95,7 @@ def false_alarms_per_hour(model: Model, sound: Sound, thresholds: Floats) -> Flo
         for first, end, text in keyed:
             if longest in text and Recording(Path(), text=text).says(word):
                 false &= (at < first) | (at >= end)
-        typed = word in recipe.pronunciations
-        least = max(_LEAST_SCORE, np.exp(-recipe.decoder.phoneme_bonus) * typed)
-        peaks = np.sort(_costs(recipe, word, own[false] / detector.ONE))
-        unseen = float(_costs(recipe, word, np.array(least)))
-        counts.append(expected_count(peaks, unseen, _costs(recipe, word, thresholds[index])))
+        counts.append(expected_events(recipe, word, own[false] / detector.ONE, thresholds[index]))
     return np.asarray(np.array(counts) / hours)
 
 

@@ -22,6 +22,7 @@ from gru_kws.training.synthesis.voices import Voice
 
 _TAKES_TO_KEEP = 40
 """Takes of a word that the base model knows, on which it is distilled."""
+_TAKES_OF_SOUND_ALIKES = 100
 
 Takes = list[list[Segment]]
 """Each take, followed by its augmented copies."""
@@ -107,6 +108,7 @@ class _Synthesizer:
         others = texts.other_words(settings.other_words, known, rng(1))
         for word in taught:
             others += texts.near_misses(word_key(word), settings.near_misses, self._english, rng(0))
+        others += [*settings.sound_alikes] * _TAKES_OF_SOUND_ALIKES
         sentences = self._say(texts.sentences(settings.sentences, rng(2)), sentences=True)
         counts = {word: settings.takes if word in taught else _TAKES_TO_KEEP for word in words}
         return Synthesized(
