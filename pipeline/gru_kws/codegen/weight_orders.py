@@ -63,7 +63,7 @@ def _dsp_narrow(matrix: Matrix) -> NDArray[np.uint32]:
 
 
 def dsp(matrix: Matrix) -> NDArray[np.uint32]:
-    """Six rows at a time, with their multipliers, as the top of kws_kernel.S describes."""
+    """Six rows at a time, with their multipliers, as the top of the kernel describes."""
     if matrix.weights.shape[1] <= DSP_NARROW:
         return _dsp_narrow(matrix)
     rows = padded(matrix.weights, 6, 4).astype(np.int64)
