@@ -310,7 +310,9 @@ def test_rounding_against_the_calibration_data_beats_rounding_to_the_nearest():
     assert np.std(predicted(model, walks[100:]) - expected) < 0.5 * np.std(nearest - expected)
 
 
-@pytest.mark.parametrize(("inputs", "units"), [(1, 64), (3, 64), (9, 64), (13, 64), (16, 128)])
+@pytest.mark.parametrize(
+    ("inputs", "units"), [(1, 64), (3, 64), (9, 64), (13, 64), (16, 64), (1, 96), (16, 128)]
+)
 def test_cycles_per_mac(inputs, units):
     model = random_feature_model(inputs, (units,), 1)
     per_mac = profile.of_model(model).cycles / model.network.macs

@@ -19,7 +19,7 @@ from gru_kws.model.model import Model
 from gru_kws.phrases.thresholds import (
     IN_WINDOW_PER_HOUR,
     LOWEST_IN_WINDOW,
-    expected_events,
+    expected_by_score,
     lowest_threshold,
 )
 
@@ -72,7 +72,7 @@ def _expected(model: Model, peaks: Floats, words: NDArray[np.bool_] | bool = Tru
         # A histogram counts a peak at the level below it, and may count parts of one.
         counts = -np.diff(np.rint(tails.reaching(peaks[phrase])), append=0).astype(np.intp)
         scores = np.repeat(1 / (1 + np.exp(-LEVELS - tails.STEP / 2)), counts)
-        events[phrase] = expected_events(model.recipe, model.words[phrase], scores, THRESHOLDS)
+        events[phrase] = expected_by_score(model.recipe, model.words[phrase], scores, THRESHOLDS)
     return events
 
 

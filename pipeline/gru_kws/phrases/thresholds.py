@@ -55,7 +55,7 @@ def expected_count(peaks: Floats, unseen: float, costs: Floats) -> Floats:
     return np.where(costs < start, tail, peaks.searchsorted(costs, "right") + 1)
 
 
-def expected_events(recipe: Recipe, word: str, scores: Floats, thresholds: Floats) -> Floats:
+def expected_by_score(recipe: Recipe, word: str, scores: Floats, thresholds: Floats) -> Floats:
     """The same by scores: those of a word's false peaks, and the thresholds to count them at."""
     typed = word in recipe.pronunciations
     least = max(_LEAST_SCORE, np.exp(-recipe.decoder.phoneme_bonus) * typed)
@@ -95,7 +95,7 @@ def false_alarms_per_hour(model: Model, sound: Sound, thresholds: Floats) -> Flo
         for first, end, text in keyed:
             if longest in text and Recording(Path(), text=text).says(word):
                 false &= (at < first) | (at >= end)
-        counts.append(expected_events(recipe, word, own[false] / detector.ONE, thresholds[index]))
+        counts.append(expected_by_score(recipe, word, own[false] / detector.ONE, thresholds[index]))
     return np.asarray(np.array(counts) / hours)
 
 
