@@ -1,6 +1,7 @@
 """Synthesized speech, from the real synthesizers."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -97,8 +98,17 @@ def test_the_sound_alikes_of_a_recipe_are_hard_negatives():
 
 
 def test_sound_alikes_come_from_the_dictionary():
-    assert {"lift", "laughed", "let"} <= set(phonetics.sound_alikes("left", 1)[:60])
-    assert not {"left", "lift"} & set(phonetics.sound_alikes("left", 2))
+    nearest, *further = phonetics.sound_alikes("left", 1)
+    assert {"lift", "laughed", "let"} <= set(nearest)
+    assert "left" not in nearest
+    assert phonetics.sound_alikes("left", 2) == further
+
+
+def test_near_misses_at_one_distance_are_drawn_evenly():
+    drawn = Counter(texts.near_misses("left", 6000, True, np.random.default_rng(0)))
+    counts = [drawn[word] for word in phonetics.sound_alikes("left", 1)[0]]
+    assert sum(counts) == pytest.approx(3000, rel=0.05)
+    assert max(counts) < 1.5 * min(counts)
 
 
 def test_near_misses_of_a_phrase_include_its_parts():

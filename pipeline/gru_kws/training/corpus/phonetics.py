@@ -1,6 +1,7 @@
 """Which English words sound alike, by the pronouncing dictionary."""
 
 import functools
+import itertools
 
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
@@ -38,13 +39,14 @@ def sound_alike(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
     return 2 * Levenshtein.distance(first, second) <= max(len(first), len(second))
 
 
-def sound_alikes(word: str, least: int) -> list[str]:
-    """The dictionary's words that are at least `least` phonemes from `word`, nearest first."""
+def sound_alikes(word: str, least: int) -> list[list[str]]:
+    """The dictionary's words at each distance from `word`, from `least` phonemes up."""
     entries = _entries()
     nearest = process.extract(
         sounds(phonemes(word)), entries, scorer=Levenshtein.distance, limit=_MOST_SOUND_ALIKES
     )
-    return [spelling for _, away, spelling in nearest if away >= least]
+    groups = itertools.groupby(nearest, key=lambda match: match[1])
+    return [[match[2] for match in group] for away, group in groups if away >= least]
 
 
 @functools.cache

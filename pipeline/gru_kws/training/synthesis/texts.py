@@ -44,7 +44,9 @@ def near_misses(phrase: str, count: int, english: bool, rng: np.random.Generator
         elif len(words) > 1 and chance < 0.6:
             words[place] = str(rng.choice(_COMMON))
         elif similar[place]:
-            words[place] = similar[place][int(len(similar[place]) * rng.random() ** 2)]
+            # Each distance is drawn as often as all the greater ones together.
+            group = similar[place][min(rng.geometric(0.5), len(similar[place])) - 1]
+            words[place] = group[rng.integers(len(group))]
         else:
             words[place] = _edit(words[place], rng)
         found.append(" ".join(words))
