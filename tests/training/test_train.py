@@ -14,6 +14,7 @@ from gru_kws.fixed.settings import Network
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.training_settings import Training
+from gru_kws.training import first_thresholds
 from gru_kws.training.job import FINE_TUNING, Folders, plan
 from gru_kws.training.synthesis import voices
 from speakers import SMALL, needs_voices, said, with_pauses
@@ -78,6 +79,17 @@ def test_a_folder_that_the_dictionary_lacks_gets_an_output_and_a_recipe_overrule
     job = plan(recipe, Folders(words), say=["hey kiri"])
     assert job.vocabulary.decoded == {"hey kiri": "HH EY K IY R IY"}
     assert '"hey kiri" is said HH EY K IY R IY' in job.describe()
+    assert plan(Recipe(), Folders(words)).base.id == gru_kws.load("default").id
+
+
+def test_before_it_is_measured_each_phrase_has_a_threshold_of_its_own():
+    job = plan(Recipe(), Folders(), say=["lights off", "lamp"], wake="hey lamp")
+    guessed = dict(zip(job.recipe.words, first_thresholds.guess(job), strict=True))
+    wake, command = gru_kws.new(["lights off"], wake="hey lamp").thresholds
+    assert wake < guessed["hey lamp"] < 2 * wake
+    assert (guessed["lights off"], guessed["lamp"]) == (command, first_thresholds.COMMAND)
+    (like_talk,) = first_thresholds.guess(plan(Recipe(), Folders(), say=["and then"]))
+    assert like_talk > 2 * guessed["hey lamp"]
 
 
 def test_a_user_with_no_speech_gets_the_public_set_or_is_told(words, tmp_path, monkeypatch, capsys):

@@ -115,23 +115,25 @@ def _select(folders: Folders, keywords: Sequence[str]) -> dict[str, Selection]:
     }
 
 
+def _decodable(words: Sequence[str], typed: Collection[str], recipe: Recipe) -> list[str]:
+    """On real voices the decoder beats an output that was trained on few or synthesized ones, but
+    it needs a phrase that is long and in English."""
+    if not (recipe.synthesis.takes and recipe.synthesis.english):
+        return []
+    long = [word for word in words if word.isascii() and phonetics.is_long(word)]
+    # A folder's name that the dictionary lacks may be no guide to what was recorded.
+    return [word for word in long if word in typed or not lexicon.guessed_words(word)]
+
+
 def _pronunciations(
     recipe: Recipe, taught: Sequence[str], said: Collection[str], base: Model | None
 ) -> dict[str, tuple[str, ...]]:
-    """The phrases for the decoder. The other words get an output of the network each.
-
-    On real voices the decoder beats an output that was trained on few or synthesized ones, but it
-    needs a network that knows phonemes already, and a phrase that is long and in English.
-    """
+    """The phrases for the decoder. The other words get an output of the network each."""
     chosen = base.recipe.pronunciations if base else {}
     chosen = {word: chosen[word] for word in recipe.words if word in chosen and word not in taught}
-    synthesis = recipe.synthesis
-    if base and recipe.network.phonemes and synthesis.takes and synthesis.english:
-        for word in filter(str.isascii, taught):
-            # A folder's name that the dictionary lacks may be no guide to what was recorded.
-            trusted = word in said or not lexicon.guessed_words(word)
-            if trusted and phonetics.is_long(word):
-                chosen[word] = base.recipe.pronunciations.get(word) or lexicon.variants(word)
+    if base and recipe.network.phonemes:
+        for word in _decodable(taught, said, recipe):
+            chosen[word] = base.recipe.pronunciations.get(word) or lexicon.variants(word)
     return chosen
 
 
@@ -171,7 +173,7 @@ def plan(
     data = _select(folders, [*(words or recipe.words), *typed])
     if not base and not {"front_end", "network"} & recipe.model_fields_set:
         named = [*(words or recipe.words or data["clips"].words), *typed]
-        decodes = recipe.synthesis.english and any(map(phonetics.is_long, named))
+        decodes = recipe.pronunciations or _decodable(named, typed, recipe)
         base = folder.load(folder.phoneme_base() if decodes else "default")
     table = _on_top_of(base, recipe) if base else recipe.model_dump()
 

@@ -11,7 +11,7 @@ from gru_kws.model import folder
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.model import Model
 from gru_kws.phrases.recording import with_background
-from gru_kws.training import card
+from gru_kws.training import card, first_thresholds
 from gru_kws.training.augmentation.acoustics import Acoustics
 from gru_kws.training.augmentation.noises import synthetic_noise
 from gru_kws.training.augmentation.sampling import Corpus, Sampler
@@ -23,9 +23,6 @@ from gru_kws.training.job import Job
 from gru_kws.training.synthesis import speech
 from gru_kws.training.synthesis.speech import Synthesized
 
-UNMEASURED_WORD, UNMEASURED_PHRASE, UNMEASURED_COMMAND = 0.7, 0.33, 0.2
-"""The thresholds when there is too little validation speech to set them from. A decoded phrase's
-lies midway between the margins of its loss. A command behind a wake phrase can afford a low one."""
 _CALIBRATION_SCENES = 48
 _SYNTHETIC_NOISES = 150
 
@@ -76,31 +73,16 @@ def fit(job: Job, composer: Composer, checkpoint: Path) -> FloatNetwork:
     return learner.network
 
 
-def _unmeasured_threshold(job: Job, word: str) -> float:
-    if job.recipe.wake not in (None, word):
-        return UNMEASURED_COMMAND
-    return UNMEASURED_PHRASE if word in job.vocabulary.decoded else UNMEASURED_WORD
-
-
-def _kept_thresholds(job: Job) -> dict[str, float]:
-    """Those of the base's words hold, unless a wake phrase has come or gone in front of them."""
-    if not job.base or bool(job.base.wake) != bool(job.recipe.wake):
-        return {}
-    before = zip(job.base.words, job.base.thresholds, strict=True)
-    return {word: threshold for word, threshold in before if word in job.vocabulary.kept}
-
-
 def convert(job: Job, network: FloatNetwork, composer: Composer) -> Model:
     from gru_kws.model.convert import to_tflite
 
     calibration = composer.batch(_CALIBRATION_SCENES, "calibration").features.swapaxes(0, 1)
-    thresholds = {word: _unmeasured_threshold(job, word) for word in job.recipe.words}
     return Model.create(
         job.recipe,
         job.recipe.words,
         network,
         to_tflite(network, calibration),
-        list((thresholds | _kept_thresholds(job)).values()),
+        first_thresholds.guess(job),
         trained_words=job.vocabulary.outputs,
     )
 
@@ -109,7 +91,7 @@ def finish(
     model: Model, job: Job, recorded: Recorded, synthesized: Synthesized, validation: EvaluationSet
 ) -> tuple[Model, Calibration]:
     """Set the thresholds, and write the card."""
-    calibration = calibrate(model, validation, kept=_kept_thresholds(job))
+    calibration = calibrate(model, validation, kept=first_thresholds.kept(job))
     model = replace(calibration.model, card=card.write(job, recorded, synthesized, calibration))
     if job.recipe.training.store_outputs:
         model = with_background(model, validation.speech, validation.noise, validation.music)
