@@ -27,6 +27,7 @@ from gru_kws.targets.image import build_image
 GAP_SECONDS = 5
 HOME_SOUNDS = {"Rain": "rain", "A ticking clock": "clock", "A fire": "fire"}
 """With the start of their files' names in ESC-10."""
+HOME_DBFS = -40
 PINK = pink_noise()
 STEADY_ROOMS = {
     "Pink noise at -60 dBFS": Condition(noise=PINK, noise_dbfs=-60),
@@ -51,10 +52,13 @@ class Comparison:
     asleep_before: Proportion
 
 
-def home_sound(folder: Path, start: str, dbfs: float = -40) -> Pcm:
-    """The recordings of one kind, each at this level, joined."""
-    chosen = [each for each in corpus.noise(folder) if Path(each.name).name.startswith(start)]
-    return audio.to_pcm(background(chosen) * FULL_SCALE * amplitude(dbfs))
+def joined(folder: Path, start: str) -> Signal:
+    """The recordings of one kind, each at an RMS of 1."""
+    return background([r for r in corpus.noise(folder) if Path(r.name).name.startswith(start)])
+
+
+def home_sound(folder: Path, start: str) -> Pcm:
+    return audio.to_pcm(joined(folder, start) * FULL_SCALE * amplitude(HOME_DBFS))
 
 
 def keyword_clips(model: Model, folder: Path) -> list[corpus.Recording]:
@@ -89,8 +93,7 @@ def savings(model: Model, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, nargs="?", help="a folder with a folder for each word")
-    parser.add_argument("--esc10", type=Path, help="a part of ESC-10, for the first table")
-    parser.add_argument("--background", type=Path, action="append", default=[], metavar="DIR")
+    parser.add_argument("--esc10", type=Path, help="a part of ESC-10, for the sounds of a home")
     parser.add_argument("--gap", type=float, default=GAP_SECONDS, help="seconds between clips")
     parser.add_argument("--model", default="default")
     args = parser.parse_args()
@@ -101,9 +104,11 @@ def main() -> None:
         return
     clips = keyword_clips(model, args.clips)
     rooms = STEADY_ROOMS | {"Whispers, 15 dB SNR": Whispers(noise=PINK, noise_dbfs=-55, snr_db=15)}
-    for folder in args.background:
-        sound = background(corpus.noise(folder))
-        rooms[f"{folder.name}, 10 dB SNR"] = Condition(noise=sound, snr_db=10)
+    for name, start in HOME_SOUNDS.items() if args.esc10 else ():
+        sound = joined(args.esc10, start)
+        for snr_db in (10, 20):
+            room = Condition(noise=sound, noise_dbfs=HOME_DBFS, snr_db=snr_db)
+            rooms[f"{name}, {snr_db} dB SNR"] = room
     print("\n| Room | `hit_rate`, sleep on | Sleep off | Asleep before the clip |")
     print("|---|--:|--:|--:|")
     for name, room in rooms.items():

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import gru_kws
+from gru_kws.data import audio
 from gru_kws.targets import flash
 from speakers import SMALL, needs_voices, said, with_pauses
 
@@ -46,7 +47,15 @@ def test_the_tutorial(room, cli, tmp_path, monkeypatch, offline):
     assert re.findall(r" s  (.+)  \(", run(*in_qemu).out) == ["hey lamp", "lights on"]
     assert "lights on" in speak(listen, [said("hey lamp, lights on", take) for take in (0, 1)])
 
-    speak(record, [said("hey lamp", take) for take in range(10)])
+    takes = [said("hey lamp", take) for take in range(10)]
+    speak(record, takes)
+    saved = sorted(Path("my_words/hey lamp").iterdir())
+    assert len(saved) == len(takes)
+    # A microphone never gives the same samples twice, so training gets the takes as they were said.
+    for number, (path, take) in enumerate(zip(saved, takes, strict=True)):
+        assert len(audio.read(path)) >= len(take)
+        path.unlink()
+        audio.write(path.with_name(f"20270101-120000-{number:03}.wav"), with_pauses([take], 0.3)[0])
     Path("small.toml").write_text(SMALL.format(steps=240))
     found = re.search(r"hey lamp: (\d+) takes", run(*train, "--recipe", "small.toml").err)
     assert int(found[1]) == 10

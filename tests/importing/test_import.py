@@ -33,7 +33,6 @@ X = np.random.default_rng(0).normal(size=(16, 6, 4)).astype(np.float32)
 def keras():
     import keras
 
-    keras.utils.set_random_seed(0)
     return keras
 
 
@@ -41,8 +40,14 @@ def keras():
 def keras2(keras):
     import tf_keras
 
-    tf_keras.utils.set_random_seed(0)
     return tf_keras
+
+
+@pytest.fixture(autouse=True)
+def seeded(keras, keras2):
+    """A test's weights must not depend on which tests its worker ran before."""
+    keras.utils.set_random_seed(0)
+    keras2.utils.set_random_seed(0)
 
 
 def stack(keras, *layers):

@@ -102,6 +102,7 @@ def test_sound_alikes_come_from_the_dictionary():
     assert {"lift", "laughed", "let"} <= set(nearest)
     assert "left" not in nearest
     assert phonetics.sound_alikes("left", 2) == further
+    assert {"map", "cap"} <= set(phonetics.sound_alikes("lamp", 2)[0])
 
 
 def test_near_misses_at_one_distance_are_drawn_evenly():

@@ -80,16 +80,34 @@ def test_a_folder_that_the_dictionary_lacks_gets_an_output_and_a_recipe_overrule
     assert job.vocabulary.decoded == {"hey kiri": "HH EY K IY R IY"}
     assert '"hey kiri" is said HH EY K IY R IY' in job.describe()
     assert plan(Recipe(), Folders(words)).base.id == gru_kws.load("default").id
+    assert "lichtaus" in plan(Recipe(), Folders(words), wake="Lichtaus").vocabulary.decoded
+
+
+def guessed(recipe=None, **options):
+    job = plan(recipe or Recipe(), Folders(), **options)
+    return dict(zip(job.recipe.words, first_thresholds.guess(job), strict=True))
 
 
 def test_before_it_is_measured_each_phrase_has_a_threshold_of_its_own():
-    job = plan(Recipe(), Folders(), say=["lights off", "lamp"], wake="hey lamp")
-    guessed = dict(zip(job.recipe.words, first_thresholds.guess(job), strict=True))
-    wake, command = gru_kws.new(["lights off"], wake="hey lamp").thresholds
-    assert wake < guessed["hey lamp"] < 2 * wake
-    assert (guessed["lights off"], guessed["lamp"]) == (command, first_thresholds.COMMAND)
-    (like_talk,) = first_thresholds.guess(plan(Recipe(), Folders(), say=["and then"]))
-    assert like_talk > 2 * guessed["hey lamp"]
+    wake, command = gru_kws.new(["lights on"], wake="hey lamp").thresholds
+    got = guessed(say=["lights on", "lamp"], wake="hey lamp")
+    assert wake < got["hey lamp"] < 2 * wake
+    assert (got["lights on"], got["lamp"]) == (command, first_thresholds.COMMAND)
+    assert guessed(say=["lights on"], wake="rob") == {"lights on": command, "rob": 0.7}
+    assert guessed(say=["and then"])["and then"] > 2 * got["hey lamp"]
+    among_many = guessed(say=["hey lamp"], base=gru_kws.load())["hey lamp"]
+    assert among_many > guessed(say=["hey lamp"], words=["yes"], base=gru_kws.load())["hey lamp"]
+    strict = Recipe.model_validate({"decoder": {"phoneme_bonus": 1.0}})
+    assert guessed(strict, say=["hey lamp"])["hey lamp"] > 2 * got["hey lamp"]
+
+
+def test_a_word_keeps_its_threshold_only_in_the_same_role(shipped):
+    base = gru_kws.new(["lights on", "stop"], wake="hey lamp")
+    got = guessed(wake="stop", base=base)
+    assert (got["lights on"], got["stop"]) == (base.thresholds[1], first_thresholds.WORD)
+    got = guessed(Recipe(pronunciations={"yes": ("Y EH S",)}), say=["lamp"], base=shipped)
+    assert got["yes"] != shipped.thresholds[0]
+    assert got["no"] == shipped.thresholds[1]
 
 
 def test_a_user_with_no_speech_gets_the_public_set_or_is_told(words, tmp_path, monkeypatch, capsys):

@@ -1,21 +1,34 @@
 """The thresholds of a model before it is measured. They stay if there is too little speech."""
 
-from gru_kws.model.recipe import parse_recipe
+from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases.new import new_model
+from gru_kws.phrases.thresholds import IN_WINDOW_PER_HOUR
 from gru_kws.training.job import Job
 
 WORD, COMMAND = 0.7, 0.2
 """For a word with an output of its own. A command behind a wake phrase can afford a low one."""
 _SHARE_OF_COST = 0.75
 """Fine-tuning makes the false paths of a phrase cheaper too, so they must cost less to fire."""
+_BUDGETS = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour"
+
+
+def _always_heard(recipe: Recipe, word: str) -> bool:
+    return recipe.wake in (None, word)
+
+
+def _role(recipe: Recipe, word: str) -> tuple[bool, tuple[str, ...] | None]:
+    return _always_heard(recipe, word), recipe.pronunciations.get(word)
 
 
 def kept(job: Job) -> dict[str, float]:
-    """Those of the base's words hold, unless a wake phrase has come or gone in front of them."""
-    if not job.base or bool(job.base.wake) != bool(job.recipe.wake):
+    """Those of the base's words that are listened for when and as they were before."""
+    if not job.base:
         return {}
-    before = zip(job.base.words, job.base.thresholds, strict=True)
-    return {word: threshold for word, threshold in before if word in job.vocabulary.kept}
+    return {
+        word: threshold
+        for word, threshold in zip(job.base.words, job.base.thresholds, strict=True)
+        if word in job.vocabulary.kept and _role(job.base.recipe, word) == _role(job.recipe, word)
+    }
 
 
 def _of_phrases(job: Job) -> dict[str, float]:
@@ -23,15 +36,22 @@ def _of_phrases(job: Job) -> dict[str, float]:
     recipe, phrases = job.recipe, tuple(job.vocabulary.decoded)
     if not phrases:
         return {}
+    wake = recipe.wake if recipe.wake in phrases else None
+    table = recipe.model_dump(include={"pronunciations", "decoder", "detector", "budget"})
+    # `new` sees only the phrases, so it gets the part of each budget that is theirs.
+    for name in _BUDGETS:
+        if not recipe.wake:
+            table["budget"][name] *= len(phrases) / len(recipe.words)
+        elif not wake:
+            table["budget"][name] = max(table["budget"][name], IN_WINDOW_PER_HOUR)
     base = job.base if job.base and job.base.background else None
-    own = parse_recipe(recipe.model_dump(include={"pronunciations", "budget"}), "the phrases")
-    model = new_model(base, phrases, recipe.wake if recipe.wake in phrases else None, own)
+    model = new_model(base, phrases, wake, parse_recipe(table, "the phrases"))
     return {
-        phrase: round(threshold**_SHARE_OF_COST, 4) if recipe.wake in (None, phrase) else threshold
+        phrase: round(threshold**_SHARE_OF_COST, 4) if _always_heard(recipe, phrase) else threshold
         for phrase, threshold in zip(model.words, model.thresholds, strict=True)
     }
 
 
 def guess(job: Job) -> list[float]:
-    known, wake = _of_phrases(job) | kept(job), job.recipe.wake
-    return [known.get(word, WORD if wake in (None, word) else COMMAND) for word in job.recipe.words]
+    known, recipe = _of_phrases(job) | kept(job), job.recipe
+    return [known.get(w, WORD if _always_heard(recipe, w) else COMMAND) for w in recipe.words]

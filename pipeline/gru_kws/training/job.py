@@ -3,7 +3,7 @@
 import difflib
 import sys
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -115,24 +115,25 @@ def _select(folders: Folders, keywords: Sequence[str]) -> dict[str, Selection]:
     }
 
 
-def _decodable(words: Sequence[str], typed: Collection[str], recipe: Recipe) -> list[str]:
+def _decodable(words: Sequence[str], typed: Sequence[str], recipe: Recipe) -> list[str]:
     """On real voices the decoder beats an output that was trained on few or synthesized ones, but
     it needs a phrase that is long and in English."""
     if not (recipe.synthesis.takes and recipe.synthesis.english):
         return []
     long = [word for word in words if word.isascii() and phonetics.is_long(word)]
     # A folder's name that the dictionary lacks may be no guide to what was recorded.
-    return [word for word in long if word in typed or not lexicon.guessed_words(word)]
+    trusted = _by_key(typed)
+    return [word for word in long if word_key(word) in trusted or not lexicon.guessed_words(word)]
 
 
 def _pronunciations(
-    recipe: Recipe, taught: Sequence[str], said: Collection[str], base: Model | None
+    recipe: Recipe, taught: Sequence[str], typed: Sequence[str], base: Model | None
 ) -> dict[str, tuple[str, ...]]:
     """The phrases for the decoder. The other words get an output of the network each."""
     chosen = base.recipe.pronunciations if base else {}
     chosen = {word: chosen[word] for word in recipe.words if word in chosen and word not in taught}
     if base and recipe.network.phonemes:
-        for word in _decodable(taught, said, recipe):
+        for word in _decodable(taught, typed, recipe):
             chosen[word] = base.recipe.pronunciations.get(word) or lexicon.variants(word)
     return chosen
 
@@ -202,11 +203,11 @@ def plan(
     if base:
         budget = {"false_alarms_per_hour": default_budget(planned.words, planned.wake)}
         table["budget"] = budget | table.get("budget", {})
-    spoken = frozenset(final[key] for key in said)
-    table["pronunciations"] = _pronunciations(planned, taught, spoken, base)
+    table["pronunciations"] = _pronunciations(planned, taught, typed, base)
     table["pronunciations"] |= stated_pronunciations(recipe, planned.words)
     planned = parse_recipe(table, "the words")
     _check_decoder(planned)
     if base and not folders.speech:
         data["speech"] = _public_speech()
+    spoken = frozenset(final[key] for key in said)
     return Job(planned, Vocabulary.of(planned, taught), spoken, data, base, teacher or base)

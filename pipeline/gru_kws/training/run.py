@@ -1,6 +1,7 @@
 """A training run: corpus, synthesis, mixing, fitting, conversion, thresholds and saving."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,7 +74,9 @@ def fit(job: Job, composer: Composer, checkpoint: Path) -> FloatNetwork:
     return learner.network
 
 
-def convert(job: Job, network: FloatNetwork, composer: Composer) -> Model:
+def convert(
+    job: Job, network: FloatNetwork, composer: Composer, thresholds: Sequence[float]
+) -> Model:
     from gru_kws.model.convert import to_tflite
 
     calibration = composer.batch(_CALIBRATION_SCENES, "calibration").features.swapaxes(0, 1)
@@ -82,7 +85,7 @@ def convert(job: Job, network: FloatNetwork, composer: Composer) -> Model:
         job.recipe.words,
         network,
         to_tflite(network, calibration),
-        first_thresholds.guess(job),
+        thresholds,
         trained_words=job.vocabulary.outputs,
     )
 
@@ -102,7 +105,7 @@ def train(job: Job, out: Path) -> Model:
     """An interrupted run goes on from its last checkpoint when it is given the same job again."""
     voices = speech.choose_voices(job)
     _tell(f"Voices: {', '.join(voice.name for voice in voices) or 'none, as espeak-ng is missing'}")
-    validation = recordings.read_validation(job)
+    validation, thresholds = recordings.read_validation(job), first_thresholds.guess(job)
     with open_cache(job.recipe.front_end) as cache:
         recorded = recordings.read_training(job, cache)
         for name, word in recorded.words.items():
@@ -115,7 +118,7 @@ def train(job: Job, out: Path) -> Model:
         checkpoint = _checkpoint(job, composer)
         network = fit(job, composer, checkpoint)
         _tell("Quantizing, and setting the thresholds")
-        model = convert(job, network, composer)
+        model = convert(job, network, composer, thresholds)
     model, calibration = finish(model, job, recorded, synthesized, validation)
     folder.save(model, out)
     checkpoint.unlink(missing_ok=True)

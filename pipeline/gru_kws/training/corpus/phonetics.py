@@ -10,7 +10,7 @@ from gru_kws.data import pronunciation
 from gru_kws.errors import KwsError
 
 _LONG_PHONEMES = 5
-_MOST_SOUND_ALIKES = 200
+_LEAST_SOUND_ALIKES = 200
 
 
 @functools.cache
@@ -41,10 +41,11 @@ def sound_alike(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
 
 def sound_alikes(word: str, least: int) -> list[list[str]]:
     """The dictionary's words at each distance from `word`, from `least` phonemes up."""
-    entries = _entries()
-    nearest = process.extract(
-        sounds(phonemes(word)), entries, scorer=Levenshtein.distance, limit=_MOST_SOUND_ALIKES
+    find = functools.partial(
+        process.extract, sounds(phonemes(word)), _entries(), scorer=Levenshtein.distance
     )
+    # The last distance comes whole, since a part of it would favour some spellings.
+    nearest = find(limit=None, score_cutoff=find(limit=_LEAST_SOUND_ALIKES)[-1][1])
     groups = itertools.groupby(nearest, key=lambda match: match[1])
     return [[match[2] for match in group] for away, group in groups if away >= least]
 
