@@ -89,7 +89,10 @@ def test_a_word_is_due_around_its_end_and_its_phonemes_soon_after_they_are_said(
     assert len(targets.tokens) == 2 * len(targets.due)
     for (scene, first, last, label), token in zip(targets.due, targets.tokens[::2], strict=True):
         assert level[scene, first + 2] > level[scene, last - 4]  # the word ends between them
-        assert targets.allowed[scene, first:last, label].all()
+        # A short word that follows quickly takes over the end of the window.
+        following = [due[1] for due in targets.due if due[0] == scene and due[1] > first]
+        own_end = min([last, *(start - 3 for start in following)])
+        assert (targets.allowed[scene, first : max(own_end, first + 6)] == label).all()
         assert PHONEMES[token[3] - 1] == {2: "L", 3: "HH"}[label]
         assert token[1] < first + 5 < token[2] <= last + 1
 

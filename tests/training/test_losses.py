@@ -84,7 +84,7 @@ def word_losses(logits, taught=(False, False, True, True)):
         probabilities,
         gradient,
         np.array(taught),
-        np.eye(4, dtype=bool)[allowed],
+        allowed,
         allowed > 0,
         2,
         12,

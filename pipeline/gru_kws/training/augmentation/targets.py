@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gru_kws.data.pronunciation import PHONEMES
-from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.training.augmentation.sampling import UNKNOWN_LABEL, Sound, Span
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.corpus.spectrogram import FRAME_RATE
@@ -60,8 +59,8 @@ class Targets:
 
     def __init__(self, shape: tuple[int, int], step_rate: float, vocabulary: Vocabulary) -> None:
         self.step_rate, self._vocabulary = step_rate, vocabulary
-        self.allowed = np.zeros((*shape, FIRST_WORD + len(vocabulary.outputs)), np.bool_)
-        """For each output too, whether it is a keyword whose score may be raised."""
+        self.allowed = np.zeros(shape, np.int16)
+        """The label of a keyword whose score may be raised, or 0."""
         self.speech = np.zeros(shape, np.bool_)
         """Whether the score of unknown speech may be raised."""
         self.single_word = np.zeros(shape, np.bool_)
@@ -82,8 +81,9 @@ class Targets:
         return slice(min(max(math.ceil(start * self.step_rate), 0), last - 1), last)
 
     def _allow(self, scene: int, label: int, end: float) -> None:
-        if not self._vocabulary.is_decoded(label):
-            self.allowed[scene, self._steps(end + TOLERATED[0], end + TOLERATED[1]), label] = True
+        """A word that follows quickly cuts the window before it short. Were the two to overlap,
+        the network would answer some 40 ms later, and hear no more."""
+        self.allowed[scene, self._steps(end + TOLERATED[0], end + TOLERATED[1])] = label
 
     def _add_words(self, scene: int, placed: Placed) -> None:
         words = placed.sound.words

@@ -79,7 +79,7 @@ def false_alarm_loss(
     probabilities: Floats,
     gradient: Floats,
     taught: Flags,
-    allowed: Flags,
+    allowed: NDArray[np.int16],
     speech: Flags,
     smoothing: int,
     window: int,
@@ -89,14 +89,14 @@ def false_alarm_loss(
 
     Only the `taught` labels are judged. Returns the loss, and that score for each scene and step.
     """
-    scenes, steps = speech.shape
+    scenes, steps = allowed.shape
     loss, scores = 0.0, np.zeros((scenes, steps), np.float32)
     forbidden = np.empty((steps, len(taught)), np.bool_)
     for scene in range(scenes):
         for step in range(steps):
             wrong = 0.0
             for label in range(len(taught)):
-                forbidden[step, label] = taught[label] and not allowed[scene, step, label]
+                forbidden[step, label] = taught[label] and label != allowed[scene, step]
                 wrong += probabilities[step, scene, label] * forbidden[step, label]
             for later in range(step, min(step + smoothing, steps)):
                 scores[scene, later] += wrong / smoothing
