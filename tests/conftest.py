@@ -5,11 +5,15 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from gru_kws.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+# Hypothesis also draws the constants of those of our modules that are imported so far, which would
+# make a test's examples depend on the tests that its worker ran before.
+providers.is_local_module_file = lambda path: False
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -9,6 +9,8 @@ WORD, COMMAND = 0.7, 0.2
 """For a word with an output of its own. A command behind a wake phrase can afford a low one."""
 _SHARE_OF_COST = 0.75
 """Fine-tuning makes the false paths of a phrase cheaper too, so they must cost less to fire."""
+_HIGHEST_FOR_PHRASE = 0.45
+"""Training is content once a phrase scores about 0.6, so a higher threshold would lose it."""
 _BUDGETS = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour"
 
 
@@ -46,10 +48,11 @@ def _of_phrases(job: Job) -> dict[str, float]:
             table["budget"][name] = max(table["budget"][name], IN_WINDOW_PER_HOUR)
     base = job.base if job.base and job.base.background else None
     model = new_model(base, phrases, wake, parse_recipe(table, "the phrases"))
-    return {
+    raised = {
         phrase: round(threshold**_SHARE_OF_COST, 4) if _always_heard(recipe, phrase) else threshold
         for phrase, threshold in zip(model.words, model.thresholds, strict=True)
     }
+    return {phrase: min(threshold, _HIGHEST_FOR_PHRASE) for phrase, threshold in raised.items()}
 
 
 def guess(job: Job) -> list[float]:
