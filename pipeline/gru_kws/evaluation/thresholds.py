@@ -85,10 +85,10 @@ def _continuous(
     least_allowed: float = LEAST_ALLOWED_EVENTS,
 ) -> list[_Negatives]:
     """A wake phrase has the budget to itself, since commands are heard only after it."""
-    is_wake = np.array([model.wake in (None, word) for word in model.words])
+    in_window = np.array([model.recipe.needs_wake(word) for word in model.words])
     groups = [
-        (name, is_wake, budget),
-        (f"{name} with the wake window open", ~is_wake, max(budget, IN_WINDOW_PER_HOUR)),
+        (name, ~in_window, budget),
+        (f"{name} with the wake window open", in_window, max(budget, IN_WINDOW_PER_HOUR)),
     ]
     return [
         _Negatives(title, _expected(model, peaks, words), hours, limit, least_allowed)
@@ -232,7 +232,7 @@ def calibrate(
         and amounts.get("other words", 0) >= LEAST_OTHER_CLIPS
     )
     floors = np.full(len(model.words), LOWEST if checked else LOWEST_UNCHECKED)
-    floors[[model.wake not in (None, word) for word in model.words]] = LOWEST_IN_WINDOW
+    floors[[model.recipe.needs_wake(word) for word in model.words]] = LOWEST_IN_WINDOW
     for phrase in np.flatnonzero(_typed(model)).tolist():
         floors[phrase] = lowest_threshold(model.recipe, model.words[phrase])
     misses = _misses(measured)

@@ -174,11 +174,11 @@ class _WakeWindow:
     """The wake phrase opens it, and each event that it lets through keeps it open."""
 
     def __init__(self, settings: SpotterSettings) -> None:
-        self._wake, self._closes = settings.wake, 0
+        self._settings, self._closes = settings, 0
         self._length = wake_window_hops(settings) * settings.front_end.hop
 
     def admits(self, event: Event) -> bool:
-        if admitted := self._wake in (None, event.word) or event.sample <= self._closes:
+        if admitted := not self._settings.needs_wake(event.word) or event.sample <= self._closes:
             self._closes = event.sample + self._length
         return admitted
 

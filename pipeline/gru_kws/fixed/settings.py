@@ -139,3 +139,7 @@ class SpotterSettings(Section):
     @property
     def labels(self) -> tuple[str, ...]:
         return SILENCE, UNKNOWN, *self.words
+
+    def needs_wake(self, word: str) -> bool:
+        """Whether the word is a command that fires only in the wake window."""
+        return self.wake not in (None, word)

@@ -118,7 +118,7 @@ def _candidates(model: Model, word: str, threshold: float) -> Floats:
     is a command after a wake phrase."""
     if word in model.recipe.pronunciations:
         return np.geomspace(lowest_threshold(model.recipe, word), HIGHEST, 400).round(4)
-    lowest = min(threshold, 0.9999 if model.wake in (None, word) else LOWEST_IN_WINDOW)
+    lowest = min(threshold, LOWEST_IN_WINDOW if model.recipe.needs_wake(word) else 0.9999)
     return np.geomspace(lowest, max(HIGHEST_TRAINED, lowest), 400).round(4)
 
 

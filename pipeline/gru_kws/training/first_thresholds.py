@@ -14,12 +14,8 @@ _HIGHEST_FOR_PHRASE = 0.45
 _BUDGETS = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour"
 
 
-def _always_heard(recipe: Recipe, word: str) -> bool:
-    return recipe.wake in (None, word)
-
-
 def _role(recipe: Recipe, word: str) -> tuple[bool, tuple[str, ...] | None]:
-    return _always_heard(recipe, word), recipe.pronunciations.get(word)
+    return recipe.needs_wake(word), recipe.pronunciations.get(word)
 
 
 def kept(job: Job) -> dict[str, float]:
@@ -49,7 +45,7 @@ def _of_phrases(job: Job) -> dict[str, float]:
     base = job.base if job.base and job.base.background else None
     model = new_model(base, phrases, wake, parse_recipe(table, "the phrases"))
     raised = {
-        phrase: round(threshold**_SHARE_OF_COST, 4) if _always_heard(recipe, phrase) else threshold
+        phrase: threshold if recipe.needs_wake(phrase) else round(threshold**_SHARE_OF_COST, 4)
         for phrase, threshold in zip(model.words, model.thresholds, strict=True)
     }
     return {phrase: min(threshold, _HIGHEST_FOR_PHRASE) for phrase, threshold in raised.items()}
@@ -57,4 +53,4 @@ def _of_phrases(job: Job) -> dict[str, float]:
 
 def guess(job: Job) -> list[float]:
     known, recipe = _of_phrases(job) | kept(job), job.recipe
-    return [known.get(w, WORD if _always_heard(recipe, w) else COMMAND) for w in recipe.words]
+    return [known.get(w, COMMAND if recipe.needs_wake(w) else WORD) for w in recipe.words]
