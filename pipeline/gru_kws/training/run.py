@@ -20,6 +20,7 @@ from gru_kws.training.augmentation.scenes import Composer
 from gru_kws.training.corpus import recordings
 from gru_kws.training.corpus.cache import Cache, digest, open_cache
 from gru_kws.training.corpus.recordings import Recorded
+from gru_kws.training.corpus.segments import Segment
 from gru_kws.training.job import Job
 from gru_kws.training.synthesis import speech
 from gru_kws.training.synthesis.speech import Synthesized
@@ -32,13 +33,19 @@ def _tell(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+def _balanced(folders: Sequence[Sequence[Segment]]) -> list[Segment]:
+    """A folder counts by the root of its size, so thousands of laughs crowd out no other noise."""
+    most = max(map(len, folders))
+    return [s for each in folders for s in [*each] * min(round((most / len(each)) ** 0.5), 4)]
+
+
 def mix(job: Job, recorded: Recorded, synthesized: Synthesized, cache: Cache) -> Composer:
     corpus = Corpus(
         {name: word.takes for name, word in recorded.words.items()},
         synthesized.keywords,
         synthesized.other_words,
         recorded.speech + synthesized.sentences,
-        recorded.noise + synthetic_noise(_SYNTHETIC_NOISES, cache),
+        _balanced([*recorded.noise, synthetic_noise(_SYNTHETIC_NOISES, cache)]),
     )
     sampler = Sampler(corpus, cache, job.recipe.sampling, job.vocabulary)
     return Composer(sampler, cache, Acoustics(job.recipe.front_end, recorded.rooms), job.recipe)
@@ -69,7 +76,8 @@ def fit(job: Job, composer: Composer, checkpoint: Path) -> FloatNetwork:
         if job.teacher and recipe.training.distillation_weight:
             known = job.teacher.trained_words
             teacher = Teacher(job.teacher.floating, known, job.vocabulary, recipe.training)
-        learner = Learner(recipe, first, job.vocabulary, teacher)
+        new_outputs = not job.base or not set(words) <= set(job.base.trained_words)
+        learner = Learner(recipe, first, job.vocabulary, teacher, new_outputs=new_outputs)
     loop.fit(learner, composer, recipe.training, checkpoint, from_scratch=not job.base)
     return learner.network
 

@@ -21,6 +21,7 @@ from gru_kws.training.corpus.spectrogram import FRAME_RATE
 
 _GENTLE_START_DB = 12
 """How much quieter the backgrounds are at a `severity` of 0."""
+_LATE_TALKERS, _DISTANT_TALKERS = 0.15, 0.5
 
 
 @dataclass(frozen=True)
@@ -140,24 +141,38 @@ class Composer:
         for part in np.split(scene, [int(at * self._acoustics.frame_rate) for at in pauses]):
             part *= np.float32(amplitude(2 * rng.gauss(0, 7)))
 
-    def _mix(self, sounds: Sequence[Placed], talker: bool, relief_db: float, rng: Random) -> Floats:
+    def _talk(self, sounds: Sequence[Placed], quieter_db: float, rng: Random) -> Floats:
+        """Another talker, who has an impulse response of their own, as someone further away has.
+
+        Some start only as a sound of the scene ends, so that quiet need not follow a word.
+        """
+        talk = np.zeros((self._frames, self._recipe.front_end.bands), np.float32)
+        low, high = self._settings.talker_snr_db
+        snr_db = rng.triangular(low, high, low + (high - low) / 3) + quieter_db
+        self._add_background(talk, self.sampler.corpus.speech, snr_db, 1.15, rng)
+        if sounds and rng.random() < _LATE_TALKERS:
+            start = rng.choice(sounds[:2]).end + rng.uniform(0, 0.2)
+            talk[: int(start * self._acoustics.frame_rate)] = 0
+        return self._acoustics.reverberate(talk, rng) if rng.random() < _DISTANT_TALKERS else talk
+
+    def _mix(
+        self, sounds: Sequence[Placed], talker: bool, quieter_db: float, rng: Random
+    ) -> Floats:
         """The logarithm of each band of a scene, as the microphone takes it."""
         settings, acoustics = self._settings, self._acoustics
         scene = np.zeros((self._frames, self._recipe.front_end.bands), np.float32)
         noise_db = math.inf
         if rng.random() < settings.noise:
             low, high = settings.noise_snr_db
-            noise_db = rng.triangular(low, high, low + (high - low) / 5) + relief_db
+            noise_db = rng.triangular(low, high, low + (high - low) / 5) + quieter_db
         quiet = not talker and noise_db > 25
         self._add_foreground(scene, sounds, 6 if quiet else 2, rng)
         if quiet and rng.random() < settings.whisper:
             acoustics.whisper(scene, rng)
-        if talker:
-            low, high = settings.talker_snr_db
-            snr_db = rng.triangular(low, high, low + (high - low) / 4) + relief_db
-            self._add_background(scene, self.sampler.corpus.speech, snr_db, 1.15, rng)
         if rng.random() < settings.reverberation:
             scene = acoustics.reverberate(scene, rng)
+        if talker:
+            scene += self._talk(sounds, quieter_db, rng)
         if noise_db < math.inf:
             self._add_background(scene, self._noise, noise_db + 6 * talker, 1.5, rng)
         if rng.random() < settings.equalizer:

@@ -22,6 +22,9 @@ PHONEME_DELAY = (0.1, 0.32)
 alone, CTC guesses them before it has heard enough, and holds the last one back for more speech."""
 _PAUSE_BEFORE, _PAUSE_AFTER = 0.05, 0.1
 """With such pauses around it, a keyword in a sentence may be taken for a command."""
+_TALKER_IGNORED = 1.2
+"""For so many seconds after the user has spoken, a talker behind gives no phonemes. A sentence then
+ends where the user stops, and may have pauses."""
 _CONTEXT = (-1.3, 0.2)
 """The seconds around a near false alarm that are kept as a hard negative."""
 TOKENS = {phoneme: token for token, phoneme in enumerate(PHONEMES, 1)}
@@ -118,6 +121,8 @@ class Targets:
             if sound.span.kind == "noise":
                 continue
             self.speech[scene, steps] = True
+            ignored = self._steps(placed.start - 0.04, end + _TALKER_IGNORED)
+            self.transcribed[scene, ignored] = True
             self.transcribed[scene, steps] = bool(sound.words and sound.words[0].phonemes)
             self._add_words(scene, placed)
             if label > UNKNOWN_LABEL:

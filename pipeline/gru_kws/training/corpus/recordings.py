@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -60,11 +61,11 @@ def _takes_of(clip: Recording) -> list[Take]:
 
 @dataclass(frozen=True)
 class Recorded:
-    """`rooms` are impulse responses."""
+    """`noise` has a list for each folder, and `rooms` are impulse responses."""
 
     words: dict[str, WordFolder]
     speech: list[Segment]
-    noise: list[Segment]
+    noise: list[list[Segment]]
     rooms: list[Floats]
     left_out: LeftOut
 
@@ -160,9 +161,14 @@ class _Reader:
             if len(pcm := np.trim_zeros(piece)) >= _SHORTEST:
                 yield analyse(pcm, self._recipe.front_end)
 
-    def noise(self, recordings: Sequence[Recording]) -> list[Segment]:
-        sources = self._sources(recordings, "noise", self._noise)
-        return [s for each in self._cache.contents(sources, "Reading noise") for s in each.segments]
+    def noise(self, recordings: Sequence[Recording]) -> list[list[Segment]]:
+        found = self._cache.contents(
+            self._sources(recordings, "noise", self._noise), "Reading noise"
+        )
+        folders: dict[Path, list[Segment]] = defaultdict(list)
+        for recording, contents in zip(recordings, found, strict=True):
+            folders[Path(str(recording.source)).parent] += contents.segments
+        return [segments for segments in folders.values() if segments]
 
 
 def _impulse_response(recording: Recording) -> Floats:

@@ -41,6 +41,7 @@ class Learner:
         vocabulary: Vocabulary,
         teacher: Teacher | None = None,
         plain: bool = False,
+        new_outputs: bool = True,
     ) -> None:
         self._settings = settings = recipe.training
         taught = [word in vocabulary.taught for word in vocabulary.outputs]
@@ -61,7 +62,7 @@ class Learner:
         # head and the biases. The head's new words have further to go than the rest.
         self._optimizer = keras.optimizers.Muon(
             exclude_layers=["head"],
-            adam_lr_ratio=max(4e-3 / settings.learning_rate, 1),
+            adam_lr_ratio=max(4e-3 / settings.learning_rate, 1) if new_outputs else 1,
             adam_beta_2=0.99,
             weight_decay=settings.weight_decay,
             adam_weight_decay=settings.weight_decay / 10,

@@ -5,12 +5,14 @@ from importlib.resources import files
 
 import numpy as np
 
+from gru_kws.data import pronunciation
 from gru_kws.training.corpus import phonetics
 
 _VOWELS = "a e i o u ee oo ay ow oy igh oa aw er ar or".split()  # noqa: SIM905
 _CONSONANTS = "b d f g h j k l m n p r s t v w y z ch sh th".split()  # noqa: SIM905
 _COMMON = (files(__package__) / "words.txt").read_text(encoding="utf-8").split()
 """Everyday English, the most frequent words first."""
+_NUMBERS = [pronunciation.words(str(n))[0] for n in (*range(11, 20), *range(20, 100, 10))]
 
 
 def _edit(word: str, rng: np.random.Generator) -> str:
@@ -54,8 +56,11 @@ def near_misses(phrase: str, count: int, english: bool, rng: np.random.Generator
 
 
 def other_words(count: int, known: Sequence[str], rng: np.random.Generator) -> list[str]:
-    """Single words: everyday ones, and some of those `known`."""
-    return [str(rng.choice(known if known and x < 0.25 else _COMMON)) for x in rng.random(count)]
+    """Single words: everyday ones, some of those `known`, and numbers that are often confused."""
+    return [
+        str(rng.choice(known if known and x < 0.2 else _NUMBERS if x > 0.8 else _COMMON))
+        for x in rng.random(count)
+    ]
 
 
 def sentences(count: int, rng: np.random.Generator) -> list[str]:
