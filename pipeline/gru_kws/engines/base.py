@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gru_kws.data.audio import Pcm
 from gru_kws.errors import KwsError
-from gru_kws.fixed.detector import Event
+from gru_kws.fixed.detector import Event, Report
 from gru_kws.model.model import Model
 from gru_kws.targets import probe
 
@@ -30,6 +30,7 @@ class Trace:
     """[T, L], Q15."""
     awake: NDArray[np.bool]
     events: tuple[Event, ...]
+    reports: tuple[Report, ...] = ()
 
     @classmethod
     def of_events(cls, events: Iterable[Event]) -> Self:
@@ -46,6 +47,7 @@ class Trace:
             np.concatenate([part.scores for part in parts]),
             np.concatenate([part.awake for part in parts]),
             tuple(event for part in parts for event in part.events),
+            tuple(report for part in parts for report in part.reports),
         )
 
 

@@ -1,7 +1,8 @@
 """Turns the network's logits into scores, and scores into one event per word."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.errors import KwsError
 from gru_kws.fixed.decoder import REPORT, Decoder, Reports
 from gru_kws.fixed.frontend import hops
+from gru_kws.fixed.grammar import Value
 from gru_kws.fixed.prominence import QUIETEST, Levels, Prominence
 from gru_kws.fixed.settings import SpotterSettings
 
@@ -32,10 +34,33 @@ class Event:
     word: str
     score: int
     """Q15."""
+    start: int = 0
+    end: int = 0
+    """The samples at which the phrase began and ended."""
+    slots: Mapping[str, Value] = field(default_factory=dict, hash=False)
 
     @property
     def time(self) -> float:
         return self.sample / SAMPLE_RATE
+
+    def later(self, samples: int) -> Self:
+        """The same in a stream that began so many samples earlier."""
+        moved = {name: getattr(self, name) + samples for name in ("sample", "start", "end")}
+        return replace(self, **moved)
+
+
+Doubt = Literal["close call", "near miss", "more speech"]
+
+
+@dataclass(frozen=True)
+class Report(Event):
+    """What the decoder found, whatever the thresholds and the wake window.
+
+    With a `doubt` it gives no score and no event: another sentence was nearly as good, a near miss
+    that is not in the model was better, or the speech went on in a way that no sentence does.
+    """
+
+    doubt: Doubt | None = None
 
 
 def smoothing_hops(settings: SpotterSettings) -> int:
@@ -184,9 +209,14 @@ class _WakeWindow:
 
 
 def find_events(
-    scores: Scores, thresholds: Sequence[int], settings: SpotterSettings
+    scores: Scores,
+    thresholds: Sequence[int],
+    settings: SpotterSettings,
+    reports: Sequence[Report] = (),
 ) -> list[Event]:
     """The events in scores [T, labels], given one Q15 threshold per word.
+
+    The `reports` of the same hops give the start, the end and the slots of a typed phrase.
 
     A word fires on reaching its threshold, unless any word was at its own within the hold-off.
     With a wake phrase, the other words fire only while the wake window is open.

@@ -140,6 +140,10 @@ class SpotterSettings(Section):
     def labels(self) -> tuple[str, ...]:
         return SILENCE, UNKNOWN, *self.words
 
+    def is_typed(self, word: str) -> bool:
+        """Whether the decoder finds the word, which is a phrase or the intent of sentences."""
+        return word in self.pronunciations
+
     def needs_wake(self, word: str) -> bool:
         """Whether the word is a command that fires only in the wake window."""
         return self.wake not in (None, word)

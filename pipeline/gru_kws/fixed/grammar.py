@@ -1,0 +1,75 @@
+"""The sentences of a model as a graph of words. It is plain data, which a model folder stores.
+
+A sentence is a path from state 0 to an ending. The code of each slot is the sum of the `addend`s
+that the path's arcs and its ending have for that slot, and 0 if the slot was not said. Sums let
+"twenty" and "five" each be one arc, however many numbers a slot has.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+Value = str | int | float | bool
+
+MAX_SLOTS = 31
+MAX_CODE = 65_535
+RIVAL = MAX_SLOTS
+"""In place of a slot: a path over this arc is a near miss of a sentence, and fires nothing."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Code 1 is the first of the listed `values`. A slot that lists none holds a number: code 1
+    is `lowest` / `scale`, and each next code is 1 / `scale` more."""
+
+    name: str
+    values: tuple[Value, ...] = ()
+    lowest: int = 0
+    scale: int = 1
+
+    def value(self, code: int) -> Value:
+        if self.values:
+            return self.values[code - 1]
+        number = self.lowest + code - 1
+        return number / self.scale if number % self.scale else number // self.scale
+
+
+class Word(NamedTuple):
+    """`pronunciations` are written as in a recipe. A `weak` word, such as "a" or "of", is often
+    swallowed, so it needs no evidence of its own."""
+
+    text: str
+    pronunciations: tuple[str, ...]
+    weak: bool = False
+
+
+class Arc(NamedTuple):
+    """`word` and `slot` are indices. An `addend` of 0 changes no slot. An arc that the path of a
+    near miss takes has the slot RIVAL and an addend of 1."""
+
+    source: int
+    target: int
+    word: int
+    slot: int = 0
+    addend: int = 0
+
+
+class Ending(NamedTuple):
+    """`label` is one of the model's words. `fixed` are (slot, addend) pairs that no word gives."""
+
+    state: int
+    label: str
+    fixed: tuple[tuple[int, int], ...] = ()
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """Every arc leads to a higher state. The graph need not be deterministic or minimal.
+
+    The `skip_words`, such as "please", may come before or after any command.
+    """
+
+    words: tuple[Word, ...] = ()
+    arcs: tuple[Arc, ...] = ()
+    endings: tuple[Ending, ...] = ()
+    slots: tuple[Slot, ...] = ()
+    skip_words: tuple[Word, ...] = ()
