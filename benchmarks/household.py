@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 
 import gru_kws
+from gru_kws.creating.new import phrases_of
 from gru_kws.engines import open_engine
 from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.evaluation.events import count_alarms
 from gru_kws.evaluation.streams import run_continuous
 from gru_kws.model.model import Model
 from gru_kws.model.training_settings import Synthesis
-from gru_kws.phrases.new import phrases_of
 from gru_kws.training.synthesis import voices
 
 PHRASES = Path(__file__).parents[1] / "tests/phrases/household.txt"

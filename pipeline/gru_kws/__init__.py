@@ -43,8 +43,8 @@ def new(
     recipe: Place | None = None,
 ) -> Model:
     """A model of typed phrases, as `gru-kws new` makes it. Its metrics["phrases"] describe them."""
+    from gru_kws.creating.new import new_model
     from gru_kws.model.recipe import read_recipe
-    from gru_kws.phrases.new import new_model
 
     own = None if recipe is None else read_recipe(Path(recipe))
     return new_model(base, [say] if isinstance(say, str) else list(say), wake, own)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gru_kws
+from gru_kws.creating.new import new_model, notes, phrases_of
 from gru_kws.data.corpus import Recording
 from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.errors import KwsError
@@ -13,7 +14,6 @@ from gru_kws.fixed import detector, frontend
 from gru_kws.model import background
 from gru_kws.model.folder import BACKGROUND, load, phoneme_base, save
 from gru_kws.phrases import lexicon, recording, thresholds
-from gru_kws.phrases.new import new_model, notes, phrases_of
 from gru_kws.targets import demo
 from models import phrase_model, random_model
 

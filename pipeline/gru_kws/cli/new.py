@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from gru_kws.cli import options
+from gru_kws.creating import new
 from gru_kws.errors import KwsError
 from gru_kws.files import check_output, spare_inputs
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe, parse_recipe, read_recipe
-from gru_kws.phrases import new
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -1,1 +1,1 @@
-"""Models of typed phrases, made from a network with phoneme outputs and with no training."""
+"""From typed text to what the decoder searches."""

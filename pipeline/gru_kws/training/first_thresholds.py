@@ -1,7 +1,7 @@
 """The thresholds of a model before it is measured. They stay if there is too little speech."""
 
+from gru_kws.creating.new import new_model
 from gru_kws.model.recipe import Recipe, parse_recipe
-from gru_kws.phrases.new import new_model
 from gru_kws.phrases.thresholds import IN_WINDOW_PER_HOUR
 from gru_kws.training.job import Job
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gru_kws.creating.new import default_budget, stated_pronunciations
 from gru_kws.data import corpus, download, selection
 from gru_kws.data.corpus import word_key
 from gru_kws.data.selection import Selection
@@ -17,7 +18,6 @@ from gru_kws.model import folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases import lexicon
-from gru_kws.phrases.new import default_budget, stated_pronunciations
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.vocabulary import Vocabulary
 

@@ -1,0 +1,1 @@
+"""Models of typed phrases, made from a network with phoneme outputs and with no training."""
