@@ -51,7 +51,7 @@ def new(
 
 
 def save(model: Model, folder: Place) -> None:
-    """Write a model folder."""
+    """Write a model folder. It never replaces another trained model."""
     from gru_kws.model.folder import save
 
     save(model, Path(folder))

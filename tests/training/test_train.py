@@ -137,7 +137,7 @@ def test_the_model_to_start_from_is_never_replaced(cli, words, tmp_path, shipped
     assert "would be replaced" in done.err
     assert "holds a trained model" in cli("new", "--say", "hey lamp", "--out", tmp_path / "m").err
     assert gru_kws.load(tmp_path / "m").id == shipped.id
-    assert "would be replaced" in cli("train", words, "--out", folder.locate("default")).err
+    assert "holds a trained" in cli("train", words, "--out", folder.locate("default")).err
 
 
 @pytest.mark.slow

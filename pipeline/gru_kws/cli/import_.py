@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from gru_kws.cli import options
-from gru_kws.files import check_output, spare_inputs
 from gru_kws.importing import keras_model, quantize, sequences
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe, read_recipe
@@ -26,9 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    spare_inputs(args.out, args.file, args.calibration, args.recipe)
-    folder.spare_trained(args.out)
-    check_output(args.out, "model", folder.FILES)
+    folder.check_save(args.out)
     recipe = read_recipe(args.recipe) if args.recipe else Recipe()
     source = keras_model.read(args.file)
     layout = sequences.Layout(source.inputs, source.steps, source.tokens)

@@ -7,7 +7,6 @@ from pathlib import Path
 from gru_kws.cli import options
 from gru_kws.creating import new
 from gru_kws.errors import KwsError
-from gru_kws.files import check_output, spare_inputs
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe, parse_recipe, read_recipe
 
@@ -65,9 +64,7 @@ def _recipe(args: Namespace) -> Recipe:
 
 
 def run(args: Namespace) -> None:
-    spare_inputs(args.out, *folder.bases(args.base), args.recipe)
-    folder.spare_trained(args.out)
-    check_output(args.out, "model", folder.FILES)
+    folder.check_save(args.out)
     model = new.new_model(
         folder.load(args.base) if args.base else None, args.say, args.wake, _recipe(args)
     )

@@ -9,7 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from gru_kws.files import check_output, spare_inputs
+from gru_kws.files import spare_inputs
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe, read_recipe
 from gru_kws.training.job import Folders, plan
@@ -48,9 +48,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    teacher = args.teacher and folder.locate(args.teacher)
-    spare_inputs(args.out, args.recipe, teacher, *folder.bases(args.base))
-    check_output(args.out, "model", folder.FILES)
+    read = [folder.locate(name) for name in (args.base, args.teacher) if name]
+    spare_inputs(args.out, args.recipe, *read)
+    folder.check_save(args.out, retrained=True)
     recipe = read_recipe(args.recipe) if args.recipe else Recipe()
     if args.voices:
         synthesis = recipe.synthesis.model_copy(update={"piper_voices": tuple(args.voices)})

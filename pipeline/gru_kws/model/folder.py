@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from gru_kws.errors import KwsError
-from gru_kws.files import manifest, output_folder, shipped
+from gru_kws.files import check_output, manifest, output_folder, shipped
 from gru_kws.fixed import detector, frontend
 from gru_kws.model import migrations
 from gru_kws.model.floating import FloatNetwork
@@ -87,7 +87,35 @@ def _card(model: Model) -> str:
     return (_STALE if model.metrics_are_stale else "") + model.card.removeprefix(_STALE)
 
 
-def save(model: Model, folder: str | Path) -> None:
+def _is_trained(takes: object, metrics: dict[str, Any]) -> bool:
+    """A typed or an imported model can be made again in seconds, and a trained one cannot."""
+    return takes != "features" and "phrases" not in metrics
+
+
+def check_save(folder: Path, model: Model | None = None, *, retrained: bool = False) -> None:
+    """The rule for replacing a model folder. A command asks before its work, with no `model` yet.
+
+    A trained model gives way only to itself with other settings, or to a new training run.
+    """
+    check_output(folder, "model", FILES)
+    if not (folder / INDEX).is_file():
+        return
+    if retrained and folder.resolve().parent != shipped("models").resolve():
+        return
+    with suppress(KwsError):  # what cannot be read may well be trained
+        if not _is_trained(_read_json(folder / INDEX).get("takes"), _read_json(folder / METRICS)):
+            return
+        if (
+            model
+            and _is_trained(model.kind, model.metrics)
+            and _read(folder / TFLITE) == model.tflite
+        ):
+            return
+    raise KwsError(f"{folder} holds a trained model: choose another output folder")
+
+
+def save(model: Model, folder: str | Path, *, retrained: bool = False) -> None:
+    check_save(Path(folder), model, retrained=retrained)
     files = {
         WEIGHTS: _tensor_file(model.floating.tensors()),
         TFLITE: model.tflite,
@@ -177,18 +205,6 @@ def _binary(path: Path, index: _Index) -> bytes:
     return data
 
 
-def spare_trained(out: Path) -> None:
-    """Refuse to replace a trained model, which cannot be made again in seconds as others can."""
-    if not (out / INDEX).is_file():
-        return
-    with suppress(KwsError):
-        if _read_json(out / INDEX).get("takes") == "features" or "phrases" in _read_json(
-            out / METRICS
-        ):
-            return
-    raise KwsError(f"{out} holds a trained model: choose another output folder")
-
-
 def locate(path: str | Path) -> Path:
     """A string of SHIPPED names that shipped model."""
     return shipped("models") / path if path in SHIPPED else Path(path)
@@ -197,11 +213,6 @@ def locate(path: str | Path) -> Path:
 def phoneme_base() -> Path:
     """The shipped model that knows phonemes best, on which typed phrases are made."""
     return shipped("models") / "phonemes"
-
-
-def bases(given: str | None) -> list[Path]:
-    """The folders that a command may start from, if this is its `--from`."""
-    return [locate(given)] if given else [locate("default"), phoneme_base()]
 
 
 def load(path: str | Path = "default") -> Model:

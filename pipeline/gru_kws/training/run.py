@@ -128,7 +128,7 @@ def train(job: Job, out: Path) -> Model:
         _tell("Quantizing, and setting the thresholds")
         model = convert(job, network, composer, thresholds)
     model, calibration = finish(model, job, recorded, synthesized, validation)
-    folder.save(model, out)
+    folder.save(model, out, retrained=True)
     checkpoint.unlink(missing_ok=True)
     rows = calibration.evaluation.rows()
     _tell("\n".join([*(f"{name}: {value}" for name, value in rows), calibration.note]))
