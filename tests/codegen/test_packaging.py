@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from platformio.dependencies import get_core_dependencies
@@ -15,7 +16,7 @@ from platformio.package.manifest.schema import ManifestSchema
 
 from gru_kws.codegen.packaging import write as generate
 from gru_kws.cost import profile
-from gru_kws.targets import tools
+from gru_kws.targets import demo, tools
 from gru_kws.targets.boards import TEMPLATES
 from models import random_feature_model, random_model
 from spoken import ODD_WORDS, heard, in_a_row, with_odd_words, word_clips
@@ -146,45 +147,111 @@ def test_a_portable_library_is_compiled_for_the_core_of_the_program(way, tmp_pat
     assert {line.strip() for line in attributes if "CPU_arch:" in line} == {"Tag_CPU_arch: v6S-M"}
 
 
+# Each puts its own optimization flag where the SDK does: ESP-IDF before the component's options,
+# and Zephyr after them, through a library that every module links.
 STAND_INS = {
     ".": """set(ESP_PLATFORM 1)
         set(COMPONENT_DIR "${CMAKE_SOURCE_DIR}/words")
         set(COMPONENT_LIB lamp_library)
         function(idf_component_register)
           cmake_parse_arguments(given "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
+          add_compile_options(-Og)
           add_library(${COMPONENT_LIB} ${given_SRCS})
           target_include_directories(${COMPONENT_LIB} PUBLIC ${given_INCLUDE_DIRS})
         endfunction()""",
-    "zephyr": """function(zephyr_include_directories)
-          target_include_directories(firmware PRIVATE ${ARGN})
+    "zephyr": """add_library(sdk INTERFACE)
+        target_compile_options(sdk INTERFACE -Os)
+        if(CONFIG_FPU)
+          target_compile_options(sdk INTERFACE -mfloat-abi=hard)
+        endif()
+        function(zephyr_include_directories)
+          target_include_directories(sdk INTERFACE ${ARGN})
         endfunction()
         function(zephyr_library_named name)
           add_library(${name})
+          target_link_libraries(${name} PUBLIC sdk)
         endfunction()
         function(zephyr_library_sources)
           target_sources(lamp_library PRIVATE ${ARGN})
+        endfunction()
+        function(zephyr_library_compile_options first)
+          add_library(late INTERFACE)
+          target_compile_options(late INTERFACE ${ARGV})
+          target_link_libraries(lamp_library PRIVATE late)
         endfunction()""",
 }
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("entry", STAND_INS, ids=["esp-idf", "zephyr"])
-def test_a_component_and_a_module_link_under_stand_ins_for_their_sdks(entry, tmp_path):
-    generate(random_feature_model(), tmp_path / "words", prefix="lamp")
-    (tmp_path / "main.c").write_text(
+def under_a_stand_in(entry, folder, cpu="portable"):
+    """The command that configures a program which links the library."""
+    generate(random_feature_model(), folder / "words", cpu, "lamp")
+    (folder / "main.c").write_text(
         '#include "lamp_network.h"\nlamp_network_t n;\nint main(void) { lamp_network_init(&n); }'
     )
-    (tmp_path / "CMakeLists.txt").write_text(
+    (folder / "CMakeLists.txt").write_text(
         f"""cmake_minimum_required(VERSION 3.20)
-        project(app C)
+        project(app C ASM)
         add_executable(firmware main.c)
         {STAND_INS[entry]}
         add_subdirectory(words/{entry} library)
         target_link_libraries(firmware lamp_library)"""
     )
-    output(["cmake", "-S", tmp_path, "-B", tmp_path / "build"])
+    return ["cmake", "-S", folder, "-B", folder / "build"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("entry", "options", "level"),
+    [(".", [], "-O2"), ("zephyr", [], "-O2"), ("zephyr", ["-DLAMP_OPTIMIZE="], "-Os")],
+    ids=["esp-idf", "zephyr", "zephyr's own"],
+)
+def test_a_component_and_a_module_link_under_stand_ins_for_their_sdks(
+    entry, options, level, tmp_path
+):
+    output([*under_a_stand_in(entry, tmp_path), *options])
     commands = output(["cmake", "--build", tmp_path / "build", "--verbose"])
-    assert any(" -O2 " in line and "lamp_network.c" in line for line in commands)
+    (command,) = [line for line in commands if " -c " in line and line.endswith("lamp_network.c")]
+    assert re.findall(r" (-O\w)", command)[-1] == level  # the last one counts
+
+
+@pytest.mark.slow
+def test_the_zephyr_module_for_helium_names_the_option_that_it_needs(tmp_path):
+    need("arm-none-eabi-gcc")
+    settings = ["SYSTEM_NAME=Generic", "TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"]
+    settings += ["C_COMPILER=arm-none-eabi-gcc", "C_FLAGS=-mcpu=cortex-m55"]
+    settings += ["ASM_FLAGS=-mcpu=cortex-m55"]
+    configure = under_a_stand_in("zephyr", tmp_path, "cortex-m55")
+    configure += [f"-DCMAKE_{setting}" for setting in settings]
+    with pytest.raises(AssertionError, match="CONFIG_FPU=y"):
+        output(configure)
+    output([*configure, "-DCONFIG_FPU=y"])
+    output(["cmake", "--build", tmp_path / "build", "--target", "lamp_library"])
+
+
+@pytest.mark.slow
+def test_the_zephyr_example_fills_its_queue_and_restarts_at_once(shipped, tmp_path):
+    generate(shipped, tmp_path)
+    example, stand_in = tmp_path / "examples/zephyr", PROJECTS / "zephyr"
+    size = re.search(r"queue-size = <(\d+)>", next(example.glob("boards/*")).read_text())[1]
+    sources = [example / "src/main.c", stand_in / "driver.c", *tmp_path.glob("src/*.c")]
+    flags = ["-Wall", "-Werror", "-Isrc", f"-I{stand_in}", f"-DQUEUE_SIZE={size}"]
+    output(["cc", *flags, *sources], cwd=tmp_path)
+    pcm = np.pad(demo.recording(), 16_000)
+    words = [event.word for event in heard(shipped, pcm)]
+
+    def printed(stall):
+        lines = output([tmp_path / "a.out"], pcm // 6, STALL=str(stall))  # the example's gain
+        return [line for line in lines if not line.startswith("level")]
+
+    assert words and printed(8) == [*words, "0 blocks lost"]
+    assert printed(9) == ["Audio was lost.", *words, "3 blocks lost"]
+
+
+def test_the_esp_idf_example_keeps_its_pull_down_off_the_strapping_pins():
+    source = (TEMPLATES / "packaging/examples/esp-idf/main/main.c").read_text()
+    first_esp32, c3 = map(int, re.findall(r"#define PIN_SD GPIO_NUM_(\d+)", source))
+    assert first_esp32 not in (0, 2, 5, 12, 15, *range(6, 12)) and c3 not in (2, 8, 9)
+    assert "100 kOhm" in source
 
 
 @pytest.mark.slow

@@ -176,6 +176,8 @@ def test_a_users_own_board_goes_through_pyocd(cli, tmp_path, monkeypatch):
     pyocd("0240", then="echo NRF52840 APPROTECT enabled: not automatically unlocking; exit 1")
     done = cli("flash", "--board", board)
     assert done.status == 1 and "the chip is locked" in done.err
+    # With no target, pyOCD takes a plain Cortex-M, which it cannot unlock.
+    assert "`pyocd erase --mass --target nrf52840`" in done.err
 
 
 @pytest.mark.parametrize("product", [0x005A, 0x805A, 0x015A, 0x025A])

@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from gru_kws.codegen import input_stage, library, vocabulary
+from gru_kws.codegen import input_stage, kernels, library, vocabulary
 from gru_kws.codegen.templates import Templates
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.files import output_folder, shipped
@@ -75,6 +75,7 @@ def files(
         "labels": [json.dumps(label, ensure_ascii=False) for label in model.labels],
         "hop_ms": 1000 * model.recipe.front_end.hop // SAMPLE_RATE,
         "cpu": cpu,
+        "helium": kernels.for_cpu(cpu) is kernels.HELIUM,
         "cost": cost,
         "credits": model.credits,
         "c_files": sorted(name for name in sources if name.endswith(".c")),

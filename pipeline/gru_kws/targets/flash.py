@@ -178,7 +178,8 @@ class Probe(BaseModel):
                 raise
             raise KwsError(
                 "the chip is locked, and unlocking it would erase its bootloader too: "
-                "flash it through the bootloader, or erase it yourself with `pyocd erase --mass`"
+                "flash it through the bootloader, or erase it yourself with "
+                f"`pyocd erase --mass --target {self.target}`"
             ) from None
 
 

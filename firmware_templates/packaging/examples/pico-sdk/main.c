@@ -1,5 +1,6 @@
 /* Prints the words that an I2S microphone such as the INMP441 hears, over USB and the UART.
- * Wire SCK to GP10, WS to GP11 and SD to GP12, and tie L/R to ground. */
+ * Wire SCK to GP10, WS to GP11 and SD to GP12, tie L/R to ground, and pull SD down with 100 kOhm.
+ */
 #include <stdio.h>
 
 #include "i2s_microphone.h"

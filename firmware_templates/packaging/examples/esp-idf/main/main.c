@@ -1,5 +1,6 @@
 /* Prints the words that an I2S microphone such as the INMP441 hears, with ESP-IDF 5 or later.
- * Tie the microphone's L/R pin to ground. */
+ * Tie the microphone's L/R pin to ground, and pull SD down with 100 kOhm, since it floats between
+ * the microphone's words. */
 #include <stdio.h>
 
 #include "driver/i2s_std.h"
@@ -7,11 +8,19 @@
 #include "kws.h"
 #include "kws_input.h"
 #include "kws_monitor.h"
+#include "sdkconfig.h"
 
-/* Choose free pins. On the first ESP32, GPIO 6 to 11 belong to the flash. */
+/* SD must not be a strapping pin, where the resistor would choose how the chip boots. On the
+ * ESP32-C3 those are GPIO 2, 8 and 9. */
+#if CONFIG_IDF_TARGET_ESP32 /* its GPIO 6 to 11 belong to the flash */
+#define PIN_SCK GPIO_NUM_26
+#define PIN_WS GPIO_NUM_25
+#define PIN_SD GPIO_NUM_33
+#else
 #define PIN_SCK GPIO_NUM_4
 #define PIN_WS GPIO_NUM_5
-#define PIN_SD GPIO_NUM_2
+#define PIN_SD GPIO_NUM_6
+#endif
 
 enum { BLOCK_FRAMES = 320, BLOCKS_PER_REPORT = 100, TIMEOUT_MS = 1000 };
 

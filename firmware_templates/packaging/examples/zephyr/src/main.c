@@ -7,9 +7,10 @@
 #include "kws_monitor.h"
 
 #define BLOCK_BYTES (320 * sizeof(int16_t))
-enum { BLOCKS_PER_REPORT = 100, TIMEOUT_MS = 500 };
+enum { BLOCKS_PER_REPORT = 100, QUEUE_BLOCKS = 8, START_MS = 500, TWO_BLOCKS_MS = 40 };
 
-K_MEM_SLAB_DEFINE_STATIC(blocks, BLOCK_BYTES, 8, 4);
+/* Besides those in its queue, the driver holds two blocks, and this program one. */
+K_MEM_SLAB_DEFINE_STATIC(blocks, BLOCK_BYTES, QUEUE_BLOCKS + 3, 4);
 
 /* Zephyr leaves the PDM's own gain at 0 dB, at which speech is quiet. */
 static const kws_input_format_t format = {.rate = &kws_input_16000_hz, .word_bits = 16, .gain = 6};
@@ -43,11 +44,15 @@ static int configure(const struct device *microphone) {
   return device_is_ready(microphone) ? dmic_configure(microphone, &settings) : -ENODEV;
 }
 
-/* Returns when the driver has stopped, as it does if it runs out of blocks. */
+/* Returns when the driver has stopped. It does so when its queue is full, and only a block that
+ * fails to come tells. */
 static void spot(const struct device *microphone) {
-  void *samples = NULL;
-  size_t bytes = 0;
-  for (unsigned block = 1; dmic_read(microphone, 0, &samples, &bytes, TIMEOUT_MS) == 0; block++) {
+  for (unsigned block = 1;; block++) {
+    void *samples = NULL;
+    size_t bytes = 0;
+    if (dmic_read(microphone, 0, &samples, &bytes, block == 1 ? START_MS : TWO_BLOCKS_MS) != 0) {
+      return;
+    }
     kws_input_process(&input, samples, bytes / sizeof(int16_t), on_samples, NULL);
     k_mem_slab_free(&blocks, samples);
 
