@@ -23,6 +23,7 @@ enum {
   KWS_CANDIDATE_BITS = 14,
   KWS_STATE_BITS = 28,
   KWS_LOGIT_BITS = 8,
+  KWS_FINE_BITS = 7,    /* that a wide network adds to its weights and its operands */
   KWS_OPERAND_TILE = 4, /* operands are word-aligned, with zeros up to a multiple of this */
 };
 
@@ -82,7 +83,7 @@ typedef struct {
 } kws_layer_t;
 
 typedef struct {
-  const int8_t *embedding; /* null unless the input is a token */
+  const void *embedding; /* null unless the input is a token */
   const kws_layer_t *layers;
   const kws_dense_t *before_head;
   const kws_rows_t *head;

@@ -14,13 +14,42 @@ static void pad(int16_t *operand, int count) {
   }
 }
 
+KWS_ALWAYS_INLINE int32_t narrow(int32_t x, int shift) {
+  return (x + ((int32_t)1 << shift >> 1)) >> shift;
+}
+
+#if KWS_WIDE
+typedef int16_t embedded_t;
+
+/* sums = start + matrix x. The kernels take x in two parts, and rows[1] has the weights' low bits.
+ */
+static void multiply(const kws_rows_t *rows, const int16_t *x, const int32_t *start, int32_t *sums,
+                     kws_network_scratch_t *scratch) {
+  for (int i = 0; i < padded(rows->matrix.columns); i++) {
+    scratch->high[i] = (int16_t)narrow(x[i], KWS_FINE_BITS);
+    scratch->low[i] = (int16_t)(x[i] - scratch->high[i] * (1 << KWS_FINE_BITS));
+  }
+  int32_t *rest = scratch->rest;
+  memset(rest, 0, rows->matrix.rows * sizeof *rest);
+  rows[0].multiply(&rows[0].matrix, scratch->high, start, sums);
+  rows[0].multiply(&rows[0].matrix, scratch->low, rest, rest);
+  rows[1].multiply(&rows[1].matrix, scratch->high, rest, rest);
+  for (int i = 0; i < rows->matrix.rows; i++) {
+    sums[i] += narrow(rest[i], KWS_FINE_BITS);
+  }
+}
+#else
+typedef int8_t embedded_t;
+
 /* sums = start + matrix x, for the rows of one part. */
 KWS_ALWAYS_INLINE void multiply(const kws_rows_t *rows, const int16_t *x, const int32_t *start,
-                                int32_t *sums) {
+                                int32_t *sums, kws_network_scratch_t *scratch) {
+  (void)scratch;
   if (rows->multiply) {
     rows->multiply(&rows->matrix, x, start + rows->first_row, sums + rows->first_row);
   }
 }
+#endif
 
 /* update    z = sigmoid(Wz x + Uz h + bz)
  * reset     r = sigmoid(Wr x + Ur h + br)
@@ -35,17 +64,17 @@ static void gru_step(const kws_layer_t *layer, int part, const int16_t *x, int32
   int32_t *reset = update + layer->units;
   int32_t *candidate = reset + layer->units;
 
-  multiply(&layer->input[part], x, layer->bias, update); /* and reset and candidate */
-  multiply(&layer->gates[part], output, update, update); /* and reset */
+  multiply(&layer->input[part], x, layer->bias, update, scratch); /* and reset and candidate */
+  multiply(&layer->gates[part], output, update, update, scratch); /* and reset */
   if (layer->candidate_bias == NULL) {
     if (part == layer->reset_part) {
       kws_gate_state(layer, reset, h, scratch->operand);
       pad(scratch->operand, layer->units);
     }
-    multiply(&layer->candidate[part], scratch->operand, candidate, candidate);
+    multiply(&layer->candidate[part], scratch->operand, candidate, candidate, scratch);
   } else {
     int32_t *recurrent = candidate + layer->units;
-    multiply(&layer->candidate[part], output, layer->candidate_bias, recurrent);
+    multiply(&layer->candidate[part], output, layer->candidate_bias, recurrent, scratch);
     if (part == layer->reset_part) {
       kws_gate_product(layer, reset, recurrent, candidate);
     }
@@ -53,10 +82,6 @@ static void gru_step(const kws_layer_t *layer, int part, const int16_t *x, int32
   if (part == layer->output_part) {
     kws_update_state(layer, update, candidate, h, output);
   }
-}
-
-KWS_ALWAYS_INLINE int32_t narrow(int32_t x, int shift) {
-  return (x + ((int32_t)1 << shift >> 1)) >> shift;
 }
 
 static void activate(const kws_dense_t *dense, const int32_t *sums, int16_t *operand) {
@@ -85,7 +110,7 @@ static void activate(const kws_dense_t *dense, const int32_t *sums, int16_t *ope
 static const int16_t *dense_layers(const kws_dense_t *dense, const int16_t *x,
                                    kws_network_scratch_t *scratch) {
   for (; KWS_DENSE_LAYERS && dense; dense = dense->next) {
-    multiply(dense->rows, x, dense->bias, scratch->sums);
+    multiply(dense->rows, x, dense->bias, scratch->sums, scratch);
     activate(dense, scratch->sums, scratch->operand);
     x = scratch->operand;
   }
@@ -100,11 +125,12 @@ static int32_t read_features(const int16_t *features, int16_t *operand) {
 #ifdef KWS_TOKENS
   const uint16_t token = (uint16_t)features[0];
   const int32_t index = token < KWS_TOKENS ? token : KWS_TOKENS;
-  const int8_t *row = &kws_weights.embedding[index * width];
+  const embedded_t *row = (const embedded_t *)kws_weights.embedding + index * width;
+  const int32_t scale = KWS_WIDE ? 1 : 256;
   for (int i = 0; i < width; i++) {
-    operand[i] = (int16_t)narrow(row[i] * 256, shift);
+    operand[i] = (int16_t)narrow(row[i] * scale, shift);
   }
-  return row[0] * 256;
+  return row[0] * scale;
 #else
   for (int i = 0; i < width; i++) {
     operand[i] = (int16_t)narrow(features[i], shift);
@@ -140,7 +166,7 @@ void kws_network_part(kws_network_t *network, kws_network_scratch_t *scratch, in
     output += padded(layer->units);
   }
   x = dense_layers(kws_weights.before_head, x, scratch);
-  multiply(&kws_weights.head[part], x, kws_weights.head_bias, scratch->sums);
+  multiply(&kws_weights.head[part], x, kws_weights.head_bias, scratch->sums, scratch);
   if (part == KWS_NETWORK_PARTS - 1) {
     write_logits(scratch->sums, logits);
   }

@@ -13,6 +13,7 @@ from gru_kws.codegen import kernels, network
 from gru_kws.codegen.templates import Templates
 from gru_kws.fixed.blocks import BLOCK_COLUMNS, BLOCK_ROWS
 from gru_kws.fixed.network import STATE_BITS
+from gru_kws.model.wide import wide_network
 from gru_kws.targets import qemu
 from gru_kws.targets.boards import load_board
 from gru_kws.targets.image import build_program
@@ -175,6 +176,24 @@ def test_the_layers_of_imported_models(board, tokens, hard_gates, tmp_path):
 def test_those_layers_are_clean_under_sanitizers(tokens, hard_gates, tmp_path):
     net = imported_network(tokens, hard_gates)
     check_on_host(net, kernels.for_cpu("portable"), tmp_path, "gcc", *SANITIZERS, parts=1)
+
+
+def wide(tokens):
+    """With a row of the largest weights, one whose low bits are largest, and a pruned layer."""
+    floating = with_every_layer(random_floating(67, (18, 130, 5), 7, tokens is None), tokens)
+    floating.layers[1].recurrent[:, :2] = 0.01, 0.00049
+    floating.layers[1].recurrent[0, 1] = 0.127
+    prune(floating.layers[2].kernel, np.random.default_rng(0))
+    return wide_network(floating)
+
+
+@pytest.mark.parametrize("board", ONE_FOR_EACH_KERNEL)
+def test_wide_products(board, tmp_path):
+    check_on_board(wide(None), board, tmp_path, parts=1)
+
+
+def test_wide_products_are_clean_under_sanitizers(tmp_path):
+    check_on_host(wide(300), kernels.for_cpu("portable"), tmp_path, "gcc", *SANITIZERS, parts=1)
 
 
 def compile_for(core, sources, *flags):

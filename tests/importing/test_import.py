@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import zipfile
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -17,7 +18,8 @@ from gru_kws.engines import open_engine
 from gru_kws.errors import KwsError
 from gru_kws.importing import inference, keras_model, quantize
 from gru_kws.model import folder
-from gru_kws.model.floating import FloatNetwork
+from gru_kws.model.floating import DenseWeights, FloatNetwork, GruWeights
+from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
 from models import quantized, random_feature_model, random_floating
 
@@ -301,6 +303,47 @@ def test_any_chain_follows_keras(
     found = predicted(imported, data[200:], on="host")
     assert np.array_equal(found, predicted(imported, data[200:]))
     assert np.abs(found - expected).max() <= 0.02 * np.ptp(expected)
+
+
+def as_keras_starts(inputs, units, layers, gain):
+    """Glorot and orthogonal weights, times `gain`."""
+    generator, chain = np.random.default_rng(0), []
+    for width in [inputs] + [units] * (layers - 1):
+        kernel = generator.uniform(-1, 1, (width, 3 * units)) * (6 / (width + 3 * units)) ** 0.5
+        recurrent = np.linalg.qr(generator.normal(size=(3 * units, units)))[0].T
+        arrays = gain * kernel, gain * recurrent, np.zeros((2, 3 * units))
+        chain.append(GruWeights(*(array.astype(np.float32) for array in arrays)))
+    head = generator.uniform(-1, 1, (units, 3)) * (6 / (units + 3)) ** 0.5
+    chain.append(DenseWeights(head.astype(np.float32), np.zeros(3, np.float32)))
+    return keras_model.KerasModel(chain, "linear", None, True, None, [], None, 0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "spread"),
+    [((8, 16, 1, 7), 1), ((3, 192, 2, 1), 0.1)],
+    ids=["large weights", "states near zero"],
+)
+def test_a_model_that_8_bits_do_not_follow_is_widened(shape, spread, tmp_path):
+    source = as_keras_starts(*shape)
+    data = np.random.default_rng(1).normal(0, spread, (120, 25, shape[0])).astype(np.float32)
+    folder.save(quantize.import_model(source, data[:80], Recipe()), tmp_path)
+    wide, expected = folder.load(tmp_path), FloatNetwork.of_chain(source.chain).run(data[80:])[0]
+    floating = replace(wide.floating, wide=False)
+    narrow = Model.create(wide.recipe, (), floating, wide.tflite, scaling=wide.scaling)
+    before, after = (
+        (np.abs(predicted(model, data[80:]) - expected) / np.ptp(expected, axis=(0, 1))).max()
+        for model in (narrow, wide)
+    )
+    assert after <= 0.02 < before and wide.id != narrow.id and not wide.metrics_are_stale
+    print(f"off by {before:.2%} of the range with 8 bits, and by {after:.2%} when wide")
+
+
+def test_a_model_that_still_misses_fails_with_the_figure_unless_a_budget_accepts_it():
+    chaotic = as_keras_starts(2, 16, 1, 30)
+    data = np.random.default_rng(1).normal(0, 0.1, (8, 200, 2)).astype(np.float32)
+    with pytest.raises(KwsError, match=r"off by [\d.]+% of its range, and the limit is 2%"):
+        quantize.import_model(chaotic, data, Recipe())
+    assert not quantize.import_model(chaotic, data, Recipe(budget={"agreement": 0})).network.wide
 
 
 def test_rounding_against_the_calibration_data_beats_rounding_to_the_nearest():

@@ -34,7 +34,7 @@ class Piece:
 @dataclass(frozen=True, eq=False)
 class Schedule:
     parts: int
-    pieces: dict[Matrix, list[Piece | None]]  # one for each part
+    pieces: dict[Matrix, list[Piece | None]]  # one for each part, then any fine weights
     reset_parts: dict[Layer, int]
     output_parts: dict[Layer, int]
     kept_bytes: int  # at the start of the scratch memory, which one part leaves for the next
@@ -84,7 +84,8 @@ def _pieces(
         cut = Matrix(matrix.weights[rows], matrix.multipliers[rows])
         return Piece(first, cut, kernel.pack(cut))
 
-    return [piece(part) if part in tile_parts else None for part in range(parts)]
+    pieces = [piece(part) if part in tile_parts else None for part in range(parts)]
+    return [*pieces, Piece(0, matrix.fine, kernel.pack(matrix.fine))] if matrix.fine else pieces
 
 
 def divide(

@@ -1,7 +1,7 @@
 """Chooses the network's Q formats: the finest with which no input at all can overflow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from gru_kws.errors import KwsError
 from gru_kws.fixed.network import (
     ARGUMENT_BITS,
     FEATURE_BITS,
+    FINE_BITS,
     LOGIT_BITS,
     STATE_BITS,
     Activation,
@@ -38,9 +39,10 @@ class Rows:
     weights: NDArray[np.int8]
     scales: NDArray[np.float64]
     bias: NDArray[np.float64]
+    fine: NDArray[np.int8] | None = None  # makes the matrix wide; see `Matrix`
 
     def times(self, factors: NDArray[np.float64] | float) -> "Rows":
-        return Rows(self.weights, self.scales * factors, self.bias * factors)
+        return replace(self, scales=self.scales * factors, bias=self.bias * factors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +78,28 @@ def check_shape(inputs: int, units: Sequence[int], outputs: int) -> None:
 
 def _gain(rows: Rows) -> Ints:
     """The largest dot product of each row with operands of magnitude 1."""
-    return np.asarray(np.abs(rows.weights.astype(np.int64)).sum(axis=1))
+    parts = [rows.weights] if rows.fine is None else [rows.weights, rows.fine]
+    return np.asarray(np.abs(np.hstack(parts).astype(np.int64)).sum(axis=1))
+
+
+def _multipliers(rows: Rows, x: _Operand) -> NDArray[np.float64]:
+    """For sums in Q0. Those of a wide matrix are for the high part of its operand."""
+    return rows.scales * 2.0 ** (8 - x.bits + (0 if rows.fine is None else FINE_BITS))
 
 
 def _operand_bits(*readers: Rows) -> int:
     """The largest b for which operands up to 2**b keep every dot product under the limit."""
     if any(rows.weights.min() < -127 for rows in readers):
         raise KwsError("a weight is -128: the kernels need -127 to 127, as TFLite gives")
+    if readers[0].fine is not None:  # each part of such an operand is safe at MAX_WIDTH
+        return MAX_OPERAND_BITS
     gain = max(int(_gain(rows).max()) for rows in readers)
     return min(((DOT_LIMIT - 1) // max(gain, 1)).bit_length() - 1, MAX_OPERAND_BITS)
 
 
 def _sum_bits(name: str, *products: tuple[Rows, _Operand]) -> int:
     """The finest Q format in which the multipliers fit 16 bits and the products' total 32."""
-    multiplier = max(abs(rows.scales).max() * 2.0 ** (8 - x.bits) for rows, x in products)
+    multiplier = max(abs(_multipliers(rows, x)).max() for rows, x in products)
     for bits in SUM_BITS:
         # 2**23 is room for the rounding of multipliers (2**14 each) and for that of the logits.
         total = sum(
@@ -102,7 +112,9 @@ def _sum_bits(name: str, *products: tuple[Rows, _Operand]) -> int:
 
 
 def _matrix(rows: Rows, x: _Operand, bits: int) -> Matrix:
-    return Matrix(rows.weights, np.rint(rows.scales * 2.0 ** (bits + 8 - x.bits)).astype(np.int16))
+    multipliers = np.rint(_multipliers(rows, x) * 2.0**bits).astype(np.int16)
+    fine = None if rows.fine is None else Matrix(rows.fine, multipliers)
+    return Matrix(rows.weights, multipliers, fine)
 
 
 def _integers(real: NDArray[np.float64], bits: int) -> Ints:

@@ -19,6 +19,7 @@ GATE_BITS = 30
 CANDIDATE_BITS = 14
 ARGUMENT_BITS = 13  # of the sigmoid
 ARGUMENT_LIMIT = 16 << ARGUMENT_BITS
+FINE_BITS = 7  # that a wide matrix adds to its weights and to its operand
 PIECE_BITS = 10  # the sigmoid is made of 256 straight pieces
 
 MASKED = -32768
@@ -88,15 +89,25 @@ def embed(table: NDArray[Out], features: NDArray[np.int16]) -> NDArray[Out]:
 class Matrix:
     weights: NDArray[np.int8]  # [rows, columns], -127 to 127
     multipliers: NDArray[np.int16]  # [rows], Q8: from a dot product to the format of the sums
+    # Only of a wide matrix: the next FINE_BITS of each weight, with the same multipliers.
+    fine: "Matrix | None" = None
 
     @cached_property
     def _transposed(self) -> NDArray[np.float32]:
         # No partial sum reaches 2**23, so float32 is exact, and far faster than integers.
         return self.weights.T.astype(np.float32)
 
-    def times(self, x: Ints) -> Ints:
+    def _product(self, x: Ints) -> Ints:
         dots = (x.astype(np.float32) @ self._transposed).astype(np.int64)
         return dots * self.multipliers >> 8
+
+    def times(self, x: Ints) -> Ints:
+        """A wide matrix takes three products, of the high and low parts of weights and operand."""
+        if self.fine is None:
+            return self._product(x)
+        high = narrow(x, FINE_BITS)
+        rest = self._product(x - (high << FINE_BITS)) + self.fine.times(high)
+        return self._product(high) + narrow(rest, FINE_BITS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,13 +190,17 @@ class Network:
     head_bias: Ints
     head_bits: int  # the Q format of the head's sums
     before_head: tuple[Dense, ...] = ()
-    embedding: NDArray[np.int8] | None = None  # [tokens + 1, width]; see `embed`
+    embedding: NDArray[np.int8 | np.int16] | None = None  # [tokens + 1, width]; int16 if `wide`
     masked_layers: int = 0  # how many GRU layers, from the first on, skip a masked step
 
     @property
     def width(self) -> int:
         """Of the first layer's input."""
         return int(self.matrices[0].weights.shape[1])
+
+    @property
+    def wide(self) -> bool:
+        return self.head.fine is not None
 
     @property
     def inputs(self) -> int:
@@ -223,7 +238,8 @@ class Network:
     ) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
         """Q11 [..., inputs] and Q28 [..., state_size] to the Q8 logits and the next state."""
         if self.embedding is not None:
-            features = embed(self.embedding, features).astype(np.int16) << EMBEDDING_SHIFT
+            row = embed(self.embedding, features).astype(np.int16)
+            features = row if self.wide else row << EMBEDDING_SHIFT
         x = narrow(features.astype(np.int64), self.input_shift)
         after, first = np.empty_like(state), 0
         for index, layer in enumerate(self.layers):

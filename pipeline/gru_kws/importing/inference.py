@@ -80,8 +80,9 @@ def compare(engine: Engine, sequences: Sequences) -> dict[str, Any]:
 
     error = np.abs(found - expected)
     # A probability's range is 0 to 1, also where the data holds only one class.
-    span = 1.0 if scaling.activation == "sigmoid" else np.ptp(expected, axis=0)
-    allowed = np.maximum(TOLERANCE * span, scaling.per_logit)
+    allowed = np.array(TOLERANCE)
+    if scaling.activation not in ("sigmoid", "softmax"):
+        allowed = np.maximum(TOLERANCE * np.ptp(expected, axis=0), scaling.per_logit)
     same_class = None
     if expected.shape[1] > 1:
         same_class = float(np.mean(found.argmax(axis=1) == expected.argmax(axis=1)))
@@ -94,6 +95,7 @@ def compare(engine: Engine, sequences: Sequences) -> dict[str, Any]:
         "output_std": float(expected.std()),
         "rms_error": float(np.sqrt(np.mean(error**2))),
         "max_error": float(error.max()),
+        "max_error_of_range": float(TOLERANCE * (error / allowed).max()),
         "same_top_output": same_class,
         "agreement": same_class
         if "softmax" in scaling.activation and same_class is not None
@@ -106,7 +108,7 @@ def describe(figures: dict[str, Any]) -> list[str]:
     lines = [
         f"Against float, on {figures['compared_outputs']:,} outputs, the error is "
         f"{figures['rms_error']:.3g} RMS and {figures['max_error']:.3g} at worst; "
-        f"the outputs' standard deviation is {figures['output_std']:.3g}."
+        f"no output is off by more than {figures['max_error_of_range']:.2%} of its range."
     ]
     if "softmax" in figures["activation"]:
         return [*lines, f"Agreement: {figures['agreement']:.2%} of them have the same class."]

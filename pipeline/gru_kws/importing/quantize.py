@@ -5,6 +5,7 @@ So the Keras model is first rescaled, into the same function with values that fi
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -31,7 +32,7 @@ from gru_kws.model.scaling import Scaling
 
 MAX_STEPS = 50_000  # that run through the network; the inputs' ranges come from all the data
 HEADROOM = 2  # no value saturates nearer than this times its calibrated range
-LEAST_AGREEMENT = 0.5  # unless a budget says otherwise
+MARGIN = 0.75  # of the tolerance. Nearer to it, other data than the calibration would pass it.
 _LEAST_OUTPUT_STEPS = 256  # over an output's range
 _LARGEST_WEIGHT = 64  # beyond it, a sum's last bits are noise, and soon it could overflow
 _LARGEST_LOGIT = 32768 >> LOGIT_BITS
@@ -230,9 +231,35 @@ def describe(model: Model) -> list[str]:
     )
     lines = [f"{', '.join([start, *layers])}: {floating.parameters:,} parameters."]
     lines += inference.describe(metrics)
+    if floating.wide:
+        lines.append(
+            "To stay that close it has wide weights, at twice the flash and about three times the "
+            "cycles. An `agreement` under [budget] in a --recipe can settle for less."
+        )
     if metrics["activation"] != "linear":
         lines.append(f"The C gives the values before the model's final {metrics['activation']}.")
     return lines
+
+
+def _measured(
+    floating: FloatNetwork, file: bytes, scaling: Scaling, recipe: Recipe, sample: Sequences
+) -> Model:
+    model = Model.create(Recipe(budget=recipe.budget), (), floating, file, scaling=scaling)
+    figures = inference.compare(open_engine("reference", model), sample)
+    return model.with_metrics(figures, data="calibration data")
+
+
+def _shortfall(model: Model, margin: float = 1) -> str | None:
+    """What keeps the model from its budget of agreement, or without one from the tolerance."""
+    least, figures = model.recipe.budget.agreement, model.metrics
+    if least is None and figures["max_error_of_range"] > margin * inference.TOLERANCE:
+        return (
+            f"an output is off by {figures['max_error_of_range']:.2%} of its range, "
+            f"and the limit is {inference.TOLERANCE:.0%}"
+        )
+    if least is not None and figures["agreement"] < least:
+        return f"the agreement is {figures['agreement']:.2%}, and the budget is {least:.2%}"
+    return None
 
 
 def import_model(source: KerasModel, calibration: Sequences, recipe: Recipe) -> Model:
@@ -243,14 +270,14 @@ def import_model(source: KerasModel, calibration: Sequences, recipe: Recipe) -> 
     from gru_kws.model.convert import to_tflite  # TensorFlow is slow to start: refuse first
 
     file = to_tflite(_rounded(floating, x), x)
-    model = Model.create(Recipe(budget=recipe.budget), (), floating, file, scaling=scaling)
-    figures = inference.compare(open_engine("reference", model), sample)
-    least = LEAST_AGREEMENT if recipe.budget.agreement is None else recipe.budget.agreement
-    if figures["agreement"] < least:
+    model = _measured(floating, file, scaling, recipe, sample)
+    if _shortfall(model, MARGIN):
+        with suppress(KwsError):  # its weights are too large for the wide form
+            wide = _measured(replace(floating, wide=True), file, scaling, recipe, sample)
+            model = model if _shortfall(wide) and not _shortfall(model) else wide
+    if problem := _shortfall(model):
         raise KwsError(
-            f"with int8 weights, the agreement with the float model is {figures['agreement']:.2%}, "
-            f"and the budget is {least:.2%}: check that the calibration data is scaled as the "
-            "model takes it"
+            f"in integers, {problem}: check that the calibration data is scaled as the model takes "
+            "it, or state the `agreement` that you accept under [budget] in a --recipe"
         )
-    model = model.with_metrics(figures, data="calibration data")
     return replace(model, card="\n".join(["# An imported GRU", "", *describe(model), ""]))

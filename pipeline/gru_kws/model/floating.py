@@ -135,6 +135,7 @@ class FloatNetwork:
     before_head: tuple[DenseWeights, ...] = ()
     embedding: Floats | None = None  # [tokens + 1, width]
     masked_layers: int = 0
+    wide: bool = False  # the integer network is made from these weights; see model.wide
 
     @classmethod
     def of_chain(
@@ -187,7 +188,7 @@ class FloatNetwork:
             named |= {f"{name}.hard_gates": _FLAG} if gru.hard_gates else {}
             named |= {f"{name}.relu": _FLAG} if gru.relu else {}
             named |= {f"{name}.masked": _FLAG} if index < self.masked_layers else {}
-        named |= _dense_tensors("head", self.before_head)
+        named |= _dense_tensors("head", self.before_head) | ({"wide": _FLAG} if self.wide else {})
         return named | {"head.kernel": self.head_kernel, "head.bias": self.head_bias}
 
     @classmethod
@@ -205,6 +206,7 @@ class FloatNetwork:
             _dense_layers("head", named),
             named.get("embedding"),
             sum(name.endswith(".masked") for name in named),
+            "wide" in named,
         )
 
     def initial_state(self, *batch: int) -> Floats:

@@ -17,6 +17,7 @@ from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.scaling import Scaling
 from gru_kws.model.tflite import read_network
+from gru_kws.model.wide import wide_network
 
 AUDIO_SECTIONS = ("front_end", "detector", "sleep")
 """The sections of a recipe that decide what an audio model's C does."""
@@ -124,7 +125,7 @@ class Model:
     ) -> "Model":
         """Without `trained_words`, the network was trained on `words`, in their order."""
         trained = tuple(words if trained_words is None else trained_words)
-        network = read_network(tflite)
+        network = wide_network(floating) if floating.wide else read_network(tflite)
         return cls(
             recipe.model_copy(update={"words": tuple(words)}),
             floating,
@@ -168,6 +169,9 @@ class Model:
         """Changes with anything that changes what the C does, and with nothing else."""
         if self.scaling:
             settings = asdict(self.scaling)
+            if self.floating.wide:  # its weights do not come from the .tflite file
+                weights = b"".join(each.tobytes() for each in self.floating.tensors().values())
+                settings["weights"] = hashlib.sha256(weights).hexdigest()
         else:
             settings = self.recipe.model_dump(include={"words", "wake", *AUDIO_SECTIONS})
             settings["trained_words"] = self.trained_words
