@@ -29,8 +29,14 @@ MAX_LETTERS = 64
 _SIBILANTS = ("CH", "JH", "S", "SH", "Z", "ZH")
 _VOICELESS = ("CH", "F", "K", "P", "S", "SH", "T", "TH")
 _SHORTEST_STEM, _SHORTEST_PART = 4, 4
-# Devices' words that are said letter by letter. CMUdict knows "led" only as a verb.
-_ADDITIONS = b"led EH L IY D IY\nleds EH L IY D IY Z\nhdmi EY CH D IY EH M AY\n"
+# Devices' words. CMUdict knows "led" only as a verb, and "aux" only as French.
+_ADDITIONS = b"""led EH L IY D IY
+leds EH L IY D IY Z
+hdmi EY CH D IY EH M AY
+aux AO K S
+aux AA K S
+"""
+_FOREIGN = rb"\naux OW1(?=\n)"
 
 
 @cache
@@ -38,7 +44,7 @@ def dictionary() -> Dictionary:
     """Each word of CMUdict, in lower case, with its variants. The usual one comes first."""
     text = gzip.decompress((FOLDER / "cmudict.dict.gz").read_bytes()) + _ADDITIONS
     # The digits mark stress, and "word(2)" is a variant.
-    text = re.sub(rb" #.*", b"", text).translate(None, b"0123456789()")
+    text = re.sub(rb" #.*|" + _FOREIGN, b"", text).translate(None, b"0123456789()")
     entries: dict[str, tuple[Pronunciation, ...]] = {}
     for line in text.decode().splitlines():
         word, _, phonemes = line.partition(" ")
