@@ -15,11 +15,8 @@ from gru_kws.targets import demo
 
 # The page's own code takes the example up to one sample, so that the picture is always the same.
 PLAY = """async (count) => {
-  const decoder = new OfflineAudioContext(1, 1, RATE);
-  const example = await decoder.decodeAudioData(fromBase64(data.example).buffer);
-  spotter.process(example.getChannelData(0).subarray(0, count), onHop);
-  document.getAnimations().forEach((animation) => animation.cancel());
-  draw();
+  const samples = await readRecording(new File([fromBase64(data.example)], "example.wav"));
+  await start("Listening", (run) => run.take(samples.subarray(0, count)));
 }"""
 
 model = gru_kws.load()
@@ -27,7 +24,7 @@ last = [event for event in gru_kws.detect(model, demo.PATH) if event.time < 8][-
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     write_demo(model, path := Path(folder, "demo.html"))
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 860, "height": 600})
+    page = browser.new_page(viewport={"width": 920, "height": 600})
     page.goto(path.as_uri())
     page.get_by_text("Ready", exact=True).wait_for()
     page.evaluate(PLAY, last.sample + 2000)

@@ -30,6 +30,13 @@ def with_odd_words(model, pcm):
     found = {event.word for event in heard(model, pcm)}
     assert len(found) >= 5
     names = dict(zip(sorted(model.words, key=lambda w: w not in found), ODD_WORDS, strict=True))
-    recipe = model.recipe.model_copy(update={"words": tuple(names[word] for word in model.words)})
-    trained = tuple(names[word] for word in model.trained_words)
+    return renamed(model, names)
+
+
+def renamed(model, names):
+    """The model with other names for some of its trained words."""
+    words, trained = (
+        tuple(names.get(word, word) for word in each) for each in (model.words, model.trained_words)
+    )
+    recipe = model.recipe.model_copy(update={"words": words})
     return dataclasses.replace(model, recipe=recipe, trained_words=trained)

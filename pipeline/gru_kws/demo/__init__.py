@@ -19,10 +19,13 @@ def render(model: Model) -> str:
     environment = pages.environment("gru_kws.demo")
     return environment.get_template("page.html.j2").render(
         model=model,
-        first_word=FIRST_WORD,
         sensitivity=DEFAULT_SENSITIVITY,
         data={
             "labels": model.labels,
+            "firstWord": FIRST_WORD,
+            "wake": model.wake,
+            "needsWake": [model.recipe.needs_wake(label) for label in model.labels],
+            "tail": len(audio.TAIL),
             "hop": model.recipe.front_end.hop,
             "module": base64.b64encode(module).decode(),
             "example": base64.b64encode(audio.to_wav(example)).decode() if has_example else None,

@@ -1,79 +1,63 @@
 // Connects a source to the spotter, and shows what it hears.
-const HISTORY_HOPS = Math.round((8 * RATE) / data.hop);
-const MOST_EVENTS = 500;
-const QUIETEST_DBFS = -70;
 const byId = (id) => document.getElementById(id);
 const rows = [...document.querySelectorAll(".word")];
 const shown = new Float32Array(data.labels.length); // scores that fall slowly enough to be seen
-let hops = [];
-let spotter;
-let current; // the AudioContext and the source that are in use
+let [hops, eventCount] = [[], 0];
+let spotter, unheard;
+let current; // the run of the source that is in use
+let recording; // the last one that was read, for Replay
 
-function add(parent, tag, textContent) {
-  return parent.appendChild(Object.assign(document.createElement(tag), { textContent }));
+function add(parent, tag, textContent, className = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { textContent, className }));
 }
 
-function showEvent(label) {
-  const item = document.createElement("li");
-  add(item, "small", `${(spotter.samples / RATE).toFixed(2)} s`);
-  add(item, "bdi", data.labels[label]);
-  add(item, "small", (spotter.scores[label] / ONE).toFixed(2));
+// An event, or with a `reason` something that gave none.
+function showEntry({ label, score, reason, sample = spotter.samples }) {
+  const [title, detail] = [data.labels[label], reason ?? ""];
+  const item = Object.assign(document.createElement("li"), { className: reason ? "unheard" : "event" });
+  add(item, "small", `${(sample / RATE).toFixed(2)} s`);
+  add(item, "bdi", title);
+  add(item, "small", asScore(score));
+  if (detail) add(item, "span", detail, "detail");
   byId("events").prepend(item);
-  byId("events").children[MOST_EVENTS]?.remove();
-  byId("latest").firstChild.textContent = data.labels[label];
-  byId("latest").animate({ opacity: [1, 1, 0.3] }, { duration: 3000, fill: "forwards" });
+  if (!reason) byId("count").value = ++eventCount;
+  showLatest(title, detail, Boolean(reason));
 }
 
-function onHop(label) {
-  const { hop, scores } = spotter;
-  const mean = hop.reduce((sum, sample) => sum + sample, 0) / hop.length;
-  const power = hop.reduce((sum, sample) => sum + (sample - mean) ** 2, 0) / hop.length;
-  const dbfs = Math.max(10 * Math.log10(power / ONE ** 2), QUIETEST_DBFS);
-  hops.push({ dbfs, label });
+function showLatest(title = "", detail = "", faint = false) {
+  const latest = byId("latest");
+  latest.classList.toggle("faint", faint);
+  [latest.firstChild.textContent, latest.lastChild.textContent] = [title, detail];
+}
+
+function onHop(hop) {
+  hops.push({ dbfs: levelOf(spotter.hop), event: hop.event });
   if (hops.length > HISTORY_HOPS) hops.shift();
-  scores.forEach((score, at) => (shown[at] = Math.max(score, shown[at] - (ONE * data.hop) / RATE)));
-  if (label) showEvent(label);
-}
-
-function drawHistory() {
-  const canvas = byId("history");
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-  const pen = canvas.getContext("2d");
-  const [step, middle] = [width / HISTORY_HOPS, (height + 18) / 2];
-  const left = (index) => width - (hops.length - index) * step;
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.fillStyle = getComputedStyle(canvas).color;
-  pen.fillRect(0, middle - 0.5, width, 1);
-  hops.forEach(({ dbfs }, index) => {
-    const half = (1 - dbfs / QUIETEST_DBFS) ** 2 * (height - middle);
-    pen.fillRect(left(index), middle - half, step + 0.4, 2 * half);
-  });
-  pen.fillStyle = getComputedStyle(byId("latest")).color;
-  pen.font = "600 13px system-ui, sans-serif";
-  pen.textAlign = "right";
-  hops.forEach(({ label }, index) => {
-    if (!label) return;
-    pen.fillRect(left(index), 0, 1.5, height);
-    pen.fillText(data.labels[label], left(index) - 4, 13);
-  });
+  const fall = (ONE * data.hop) / RATE;
+  spotter.scores.forEach((score, at) => (shown[at] = Math.max(score, shown[at] - fall)));
+  unheard.follow(hop).forEach(showEntry);
+  if (hop.event) showEntry(hop.event);
 }
 
 function draw() {
+  const lastSecond = current ? hops.slice(-Math.round(RATE / data.hop)) : [];
   for (const row of rows) {
     const label = Number(row.dataset.label);
     row.querySelector("i").style.width = `${(100 * shown[label]) / ONE}%`;
     row.querySelector("u").style.left = `${(100 * spotter.threshold(label)) / ONE}%`;
-    row.classList.toggle("reached", shown[label] >= spotter.threshold(label));
+    row.classList.toggle("heard", lastSecond.some(({ event }) => event?.label === label));
   }
-  const dbfs = Math.max(QUIETEST_DBFS, ...hops.slice(-10).map((each) => each.dbfs));
+  const dbfs = Math.max(QUIETEST_DBFS, ...lastSecond.slice(-10).map((each) => each.dbfs));
   byId("level").querySelector("i").style.width = `${100 * (1 - dbfs / QUIETEST_DBFS)}%`;
   byId("level").querySelector("output").value = dbfs > QUIETEST_DBFS ? `${dbfs.toFixed(0)} dBFS` : "–";
   if (byId("window")) {
-    const open = byId("window").classList.toggle("open", spotter.windowOpen);
-    byId("window").textContent = open ? "Ready for a command" : "Waiting for the wake phrase";
+    const open = (byId("window").ariaPressed = spotter.windowOpen);
+    const texts = current
+      ? ["Waiting for the wake phrase", "Ready for a command"]
+      : ["Wake window closed", "Wake window starts open"];
+    byId("window").textContent = texts[Number(open)];
   }
-  drawHistory();
+  drawHistory(byId("history"), hops);
 }
 
 let drawing = false;
@@ -93,48 +77,91 @@ function setSensitivity() {
 
 function showState(status) {
   byId("status").textContent = status;
-  byId("stop").hidden = !current;
-  byId("skip").hidden = !current?.source?.skip;
-  for (const id of ["microphone", "choose", "example"]) byId(id)?.toggleAttribute("hidden", !!current);
+  byId("stop").disabled = !current;
+  byId("skip").disabled = !current?.skip;
+  byId("replay").disabled = !recording;
+  draw();
 }
 
-function stop(status = "Stopped") {
-  current?.source?.stop();
-  current?.context.close();
-  current = undefined;
-  showState(status);
-}
+// One use of a source. Whatever the source takes, it registers with `onStop` to be given back.
+class Run {
+  #endings = [];
+  context = new AudioContext();
 
-// `open` starts a source, from an AudioContext, a taker of samples and a callback for its end.
-async function start(status, open) {
-  stop();
-  const mine = (current = { context: new AudioContext() });
-  byId("problem").textContent = byId("latest").firstChild.textContent = "";
-  byId("events").replaceChildren();
-  hops = [];
-  shown.fill(0);
-  spotter.restart();
-  setSensitivity();
-  showState("Opening…");
-  const take = (samples) => {
-    if (current !== mine) return;
+  constructor() {
+    // Safari starts a context suspended, and suspends it again for a call or another tab.
+    const resume = () => this.context.state === "closed" || this.context.resume().catch(() => {});
+    this.context.onstatechange = this.resume = resume;
+    resume();
+    this.onStop(() => this.context.close());
+  }
+
+  take = (samples) => {
+    if (current !== this) return;
     spotter.process(samples, onHop);
     drawSoon();
   };
+
+  finish = () => current === this && stop("Finished");
+
+  // The run may be over already, since the browser's question can stay open for any time.
+  onStop = (ending) => (this.#endings ? this.#endings.push(ending) : ending());
+
+  stop() {
+    this.#endings.forEach((ending) => ending());
+    this.#endings = undefined;
+  }
+}
+
+function stop(status = "Stopped") {
+  if (current) spotter.windowOpen = false;
+  current?.stop();
+  current = undefined;
+  shown.fill(0);
+  showState(status);
+}
+
+// `open` starts a source on a Run. The wake window starts open if it was opened by hand.
+async function start(status, open, windowOpen = opensByHand()) {
+  stop();
+  const run = (current = new Run());
+  [hops, eventCount, unheard] = [[], 0, new Unheard(spotter)];
+  byId("problem").textContent = byId("count").value = "";
+  byId("events").replaceChildren();
+  showLatest();
+  spotter.restart();
+  spotter.windowOpen = windowOpen;
+  setSensitivity();
+  showState("Opening…");
   try {
-    mine.source = await open(mine.context, take, () => current === mine && stop("Finished"));
-    // The reader may have stopped it, or dropped a file, while the browser asked for permission.
-    if (current === mine) showState(status);
-    else mine.source.stop();
+    run.skip = await open(run);
+    run.resume();
+    if (current === run) showState(status);
   } catch (error) {
-    if (current !== mine) return;
+    if (current !== run) return;
     stop("Ready");
     byId("problem").textContent = error.message;
   }
 }
 
+function opensByHand() {
+  return !current && spotter.windowOpen;
+}
+
 function play(file) {
-  if (file) start(`Playing ${file.name}`, (context, ...rest) => playRecording(context, file, ...rest));
+  if (!file) return;
+  const [status, windowOpen] = [`Playing ${file.name}`, opensByHand()];
+  return start(status, async (run) => {
+    const samples = await readRecording(file);
+    if (current !== run) return undefined;
+    recording = { status, samples, windowOpen };
+    return playRecording(run, samples);
+  });
+}
+
+function replay() {
+  const { status, samples, windowOpen } = recording;
+  return start(status, (run) => playRecording(run, samples), windowOpen || opensByHand());
 }
 
 function connect() {
@@ -145,14 +172,15 @@ function connect() {
     byId("file").value = "";
   };
   byId("example")?.addEventListener("click", () =>
-    play(new File([fromBase64(data.example)], "an example in a synthesized voice")),
+    play(new File([fromBase64(data.example)], "an example in a synthesized voice", { type: "audio/wav" })),
   );
   byId("window")?.addEventListener("click", () => {
     spotter.windowOpen = !spotter.windowOpen;
-    drawSoon();
+    draw();
   });
-  byId("skip").onclick = () => current.source.skip();
-  byId("stop").onclick = () => stop();
+  byId("replay").onclick = replay;
+  byId("skip").onclick = () => current.skip();
+  byId("stop").onclick = window.onpagehide = () => stop();
   byId("sensitivity").oninput = setSensitivity;
   document.ondragover = document.ondragleave = document.ondrop = (event) => {
     event.preventDefault();

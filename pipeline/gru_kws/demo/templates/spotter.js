@@ -7,6 +7,12 @@ function fromBase64(text) {
   return Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 }
 
+// Rounds to 16 bits, with ties to even as in NumPy.
+function toSample(value) {
+  const rounded = Math.round(value);
+  return Math.min(Math.max(rounded - value === 0.5 ? rounded & ~1 : rounded, -ONE), ONE - 1);
+}
+
 class Spotter {
   static async create() {
     const { instance } = await WebAssembly.instantiate(fromBase64(data.module));
@@ -45,12 +51,14 @@ class Spotter {
     return this.c.browser_threshold(label);
   }
 
-  // Takes samples from -1 to 1 at 16 kHz. After each hop, `onHop` gets its event's label, or 0.
+  // Takes 16 kHz samples on the 16-bit scale. After each hop, `onHop` gets its event, if any.
   process(samples, onHop) {
     for (const sample of samples) {
-      const rounded = Math.round(sample * ONE);
-      this.hop[this.samples++ % data.hop] = Math.min(Math.max(rounded, -ONE), ONE - 1);
-      if (this.samples % data.hop === 0) onHop(this.c.browser_step());
+      this.hop[this.samples++ % data.hop] = toSample(sample);
+      if (this.samples % data.hop) continue;
+      const windowOpen = this.windowOpen;
+      const label = this.c.browser_step();
+      onHop({ windowOpen, event: label ? { label, score: this.scores[label] } : undefined });
     }
   }
 }
