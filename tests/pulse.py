@@ -1,4 +1,4 @@
-"""A virtual microphone, as a pytest plugin."""
+"""Virtual microphones, as a pytest plugin."""
 
 import os
 import shutil
@@ -8,18 +8,48 @@ import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from scipy.signal import resample_poly
 
-from gru_kws.data.audio import SAMPLE_RATE as RATE
+from gru_kws.data import audio
 
 LISTEN = [sys.executable, "-c", "from gru_kws.cli import main; raise SystemExit(main())", "listen"]
 
 
 @pytest.fixture
+def listen_to(tmp_path_factory):
+    """Runs `listen` through PortAudio on an ALSA device that reads a file.
+
+    That device has no clock, so a stalled machine loses nothing. The queue holds a minute.
+    """
+
+    def run(pcm, *arguments, stderr=subprocess.PIPE):
+        home, rate = tmp_path_factory.mktemp("alsa"), 44_100  # PortAudio's choice for this device
+        samples = resample_poly(np.pad(pcm, (0, rate)).astype(float), rate, audio.SAMPLE_RATE)
+        audio.to_pcm(samples).tofile(home / "said.raw")
+        (home / "alsa.conf").write_text(
+            "pcm.default { type file slave.pcm { type null } format raw "
+            f'file "{os.devnull}" infile "{home}/said.raw" }}'
+        )
+        done = subprocess.run(
+            [*LISTEN, f"--seconds={len(pcm) / audio.SAMPLE_RATE}", *map(str, arguments)],
+            env=os.environ | {"ALSA_CONFIG_PATH": str(home / "alsa.conf")},
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
 def room(tmp_path_factory):
     """A PulseAudio server of our own, whose one source is all that ALSA's clients can see."""
-    if not (shutil.which("pulseaudio") and shutil.which("pacat")):
-        pytest.skip("needs pulseaudio, pulseaudio-utils, libasound2-plugins and libportaudio2")
+    if not shutil.which("pulseaudio"):
+        pytest.skip("needs pulseaudio, libasound2-plugins and libportaudio2")
     home = tmp_path_factory.mktemp("pulse")
     (home / "alsa.conf").write_text('pcm.default { type pulse device "room.monitor" }\n')
     private = {"HOME": str(home), "XDG_RUNTIME_DIR": str(home), "PATH": os.environ["PATH"]}
@@ -38,15 +68,11 @@ def room(tmp_path_factory):
         "ALSA_CONFIG_PATH": str(home / "alsa.conf"),
     }
 
-    def say(pcm):
-        command = ["pacat", "--raw", "--format=s16le", f"--rate={RATE}", "--channels=1"]
-        subprocess.run(command, input=pcm.tobytes(), env=clients, check=True, timeout=120)
-
     @contextmanager
-    def listen(*arguments, stderr=subprocess.PIPE):
+    def listen(*arguments):
         command = [*LISTEN, *map(str, arguments)]
         with subprocess.Popen(
-            command, env=clients, stdout=subprocess.PIPE, stderr=stderr, text=True
+            command, env=clients, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         ) as process:
             try:
                 yield process
@@ -58,7 +84,7 @@ def room(tmp_path_factory):
             if (home / "socket").exists():
                 break
             time.sleep(0.1)
-        yield SimpleNamespace(say=say, listen=listen, server=server)
+        yield SimpleNamespace(listen=listen, server=server)
     finally:
         server.kill()
         server.wait()

@@ -2,10 +2,10 @@
 
 import re
 import shlex
-import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import gru_kws
@@ -23,16 +23,10 @@ COMMANDS = [
 
 @needs_voices
 @pytest.mark.slow
-def test_the_tutorial(room, cli, tmp_path, monkeypatch, offline):
+def test_the_tutorial(listen_to, cli, tmp_path, monkeypatch, offline):
     def speak(command, words):
-        with room.listen(*command[1:]) as listener:
-            assert "Listening" in listener.stderr.readline()
-            room.say(with_pauses(words, 0.8)[0])
-            room.say(with_pauses([], 1)[0])
-            listener.send_signal(signal.SIGINT)
-            out, err = listener.communicate(timeout=60)
-        assert listener.returncode == 0, err
-        return out
+        pcm = np.pad(with_pauses(words, 0.8)[0], audio.SAMPLE_RATE)
+        return listen_to(pcm, *command[1:]).stdout
 
     def run(*command):
         done = cli(*command)

@@ -20,12 +20,31 @@ if TYPE_CHECKING:
     from gru_kws.data.audio import Pcm
     from gru_kws.data.corpus import Part
     from gru_kws.engines import Event
+    from gru_kws.engines.spotter import Spotter
     from gru_kws.model.model import Model
 
-__all__ = ["KwsError", "detect", "evaluate", "generate", "load", "new", "predict", "save"]
+__all__ = [
+    "KwsError",
+    "Spotter",
+    "detect",
+    "evaluate",
+    "generate",
+    "load",
+    "new",
+    "predict",
+    "save",
+]
 
 Place = str | PathLike[str]
 Places = Place | Iterable[Place] | None
+
+
+def __getattr__(name: str) -> object:
+    if name != "Spotter":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from gru_kws.engines.spotter import Spotter
+
+    return Spotter
 
 
 def load(folder: Place = "default") -> Model:
@@ -64,8 +83,12 @@ def detect(
     on: str = "host",
     sensitivity: int | None = None,
     sleep: bool = True,
+    channel: int | None = None,
 ) -> list[Event]:
-    """The words heard in an audio file, or in an int16 array of 16 kHz mono samples."""
+    """The words heard in an audio file, or in an int16 array of 16 kHz mono samples.
+
+    A file's channels are mixed, unless `channel` picks one. They count from 1.
+    """
     import numpy as np
 
     from gru_kws.data import audio
@@ -73,9 +96,13 @@ def detect(
     from gru_kws.engines import open_engine
 
     model.require_audio("detect")
-    source = recording if isinstance(recording, np.ndarray) else Path(recording)
+    if isinstance(recording, np.ndarray):
+        audio.check_channel(channel, 1, "the array")
+        chunks = Recording(recording).chunks()
+    else:
+        chunks = audio.read_chunks(Path(recording), channel)
     engine = open_engine(on, model, sleep=sleep, sensitivity=sensitivity)
-    traces = engine.stream(chain(Recording(source).chunks(), [audio.TAIL]))
+    traces = engine.stream(chain(chunks, [audio.TAIL]))
     return [event for trace in traces for event in trace.events]
 
 

@@ -2,13 +2,17 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
+import soundfile
 
+import gru_kws
 from gru_kws.data import audio, corpus
+from gru_kws.data.labels import word_key
 from gru_kws.model.folder import save
 from gru_kws.targets import demo, probe, qemu
 from models import random_feature_model
@@ -157,3 +161,45 @@ def test_the_audio_around_each_event_is_saved_as_train_reads_it(cli, tmp_path):
         assert np.array_equal(saved[event["word"]], stream[max(end - 20_000, 0) : end])
     assert cli("detect", demo.PATH, "--save", tmp_path, "--as", "_unknown_").status == 0
     assert sorted(clip.word for clip in corpus.clips(tmp_path)) == ["_unknown_"] * 4 + sorted(WORDS)
+
+
+def test_a_word_with_a_slash_is_saved_in_a_folder_that_train_takes_for_it(cli, tmp_path):
+    assert cli("new", "--say", "A/C on", "--out", tmp_path / "model").status == 0
+    command = "detect", demo.PATH, "--save", tmp_path / "clips"
+    assert cli(*command, "--model", tmp_path / "model").status == 0
+    for word in "A/C on", ".5 volts":
+        assert cli(*command, "--as", word).status == 0
+    saved = {word_key(clip.word) for clip in corpus.clips(tmp_path / "clips")}
+    assert saved == {word_key("A/C on"), word_key(".5 volts")}
+
+
+@pytest.mark.slow
+def test_each_saved_false_alarm_fires_again_by_itself(cli, data, tmp_path):
+    files = audio.recordings(data / "speech/validation")[:25]
+    audio.write(tmp_path / "talk.wav", np.concatenate([*map(audio.read, files)]))
+    keen = replace(gru_kws.new(["alexa", "lights on", "hello", "listen"]), thresholds=(0.01,) * 4)
+    save(keen, tmp_path / "keen")
+    saving = "--save", tmp_path / "clips", "--as", "_unknown_"
+    heard = events(
+        cli("detect", tmp_path / "talk.wav", "--model", tmp_path / "keen", "--json", *saving)
+    )
+    assert len(heard) >= 5
+    for event, clip in zip(heard, audio.recordings(tmp_path / "clips"), strict=True):
+        again = gru_kws.detect(keen, clip)
+        assert event["word"] in [each.word for each in again]
+
+
+def test_one_channel_is_heard_alone(cli, shipped, tmp_path, monkeypatch):
+    said = demo.recording()
+    noise = np.random.default_rng(0).integers(-30_000, 30_000, (len(said), 6), np.int16)
+    noise[:, 3] = said  # where a surround mix would drop it
+    soundfile.write(path := tmp_path / "array.wav", noise, 16_000)
+    alone = events(cli("detect", demo.PATH, "--json"))
+    picked = events(cli("detect", path, "--json", "--channel", 4))
+    assert picked == [event | {"file": str(path)} for event in alone]
+    assert gru_kws.detect(shipped, path, channel=4) == gru_kws.detect(shipped, said)
+    assert not events(cli("detect", path, "--json", "--channel", 3))
+    for wrong in 0, 7:
+        assert_one_line(cli("detect", path, "--channel", wrong), "has channels 1 to 6")
+    pipe(monkeypatch, said.tobytes())
+    assert_one_line(cli("detect", "-", "--channel", 2), "has one channel")

@@ -109,7 +109,7 @@ def test_a_generated_tone_and_digital_silence_are_no_repeats():
 
 def test_the_command_judges_the_live_channel_at_its_own_rate(cli, tmp_path):
     pcm = demo.recording()
-    assert cli("check", demo.PATH).out.endswith("no fault found\n")
+    assert "no fault found\nnot checked: blocks lost in a pause" in cli("check", demo.PATH).out
     soundfile.write(tmp_path / "a.wav", np.stack([0 * pcm, pcm.byteswap()], 1), 48_000)
     done = cli("check", tmp_path / "a.wav", "--json")
     found = json.loads(done.out)

@@ -36,45 +36,39 @@ def clear(data, shipped):
     raise AssertionError("the model hears too little")
 
 
+def after_muting(words):
+    return np.pad(in_a_row(words, gap=1.5), (4 * RATE, 0))
+
+
 def likeness(saved, said):
     product = correlate(saved.astype(float), said.astype(float)).max()
     return product / np.linalg.norm(saved) / np.linalg.norm(said)
 
 
 @pytest.mark.slow
-def test_words_from_a_virtual_microphone_are_printed_and_saved(room, clear, tmp_path):
-    with room.listen("--json", "--save", tmp_path) as listener:
-        assert "Listening on default" in listener.stderr.readline()
-        assert "only zeros" in listener.stderr.readline()
-        room.say(in_a_row(clear.values(), gap=1.5))
-        listener.send_signal(signal.SIGINT)
-        out, err = listener.communicate(timeout=60)
-    assert listener.returncode == 0, err
-    assert [json.loads(line)["word"] for line in out.splitlines()] == list(clear)
+def test_words_from_a_virtual_microphone_are_printed_and_saved(listen_to, clear, tmp_path):
+    done = listen_to(after_muting(clear.values()), "--json", "--save", tmp_path)
+    assert "Listening on default" in done.stderr and "only zeros" in done.stderr
+    assert [json.loads(line)["word"] for line in done.stdout.splitlines()] == list(clear)
     saved = corpus.clips(tmp_path)
     assert sorted(clip.word for clip in saved) == sorted(clear)
     assert all(likeness(clip.pcm(), clear[clip.word]) > 0.9 for clip in saved)
 
 
 @pytest.mark.slow
-def test_a_terminal_shows_the_meter_while_a_new_word_is_recorded(room, clear, tmp_path):
+def test_a_terminal_shows_the_meter_while_a_new_word_is_recorded(listen_to, clear, tmp_path):
     screen, terminal = os.openpty()
-    shown, started = bytearray(), threading.Event()
+    shown = bytearray()
 
     def read():
         with suppress(OSError):  # the terminal was closed
             while more := os.read(screen, 4096):
                 shown.extend(more)
-                if b"only zeros" in shown:
-                    started.set()
 
     (reader := threading.Thread(target=read, daemon=True)).start()
-    with room.listen("--save", tmp_path, "--as", "开灯 now", stderr=terminal) as listener:
-        os.close(terminal)
-        assert started.wait(120), shown
-        room.say(in_a_row([*clear.values()][:2], gap=1.5))
-        listener.terminate()
-        assert listener.wait(60) == 0
+    said = after_muting([*clear.values()][:2])
+    listen_to(said, "--save", tmp_path, "--as", "开灯 now", stderr=terminal)
+    os.close(terminal)
     reader.join()
     os.close(screen)
 
@@ -97,6 +91,12 @@ def test_devices_are_listed_and_a_wrong_or_lost_one_gets_one_line(room):
     _, err, status = finish("--device", "headset")
     assert (status, err.count("\n")) == (1, 1)
     assert "headset" in err
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        with room.listen() as listener:
+            assert "Listening" in listener.stderr.readline()
+            listener.send_signal(number)
+            assert listener.wait(120) == 0
 
     with room.listen() as listener:
         assert "Listening" in listener.stderr.readline()
@@ -204,7 +204,7 @@ def test_clips_never_replace_each_other(tmp_path, monkeypatch):
         (["--seconds", "nan"], "above 0"),
         (["--save", "file"], "is a file"),
         (["--save", ".", "--as", "file"], "is a file"),
-        *[(["--save", "new", "--as", word], "cannot be the name") for word in ("", "..", "a/b")],
+        *[(["--save", "new", "--as", word], "cannot be the name") for word in ("", "..", "a\nb")],
     ],
 )
 def test_bad_options_are_refused_before_listening(arguments, message, cli, tmp_path, monkeypatch):

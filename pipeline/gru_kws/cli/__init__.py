@@ -16,6 +16,7 @@ from gru_kws.errors import KwsError
 COMMANDS = {
     "detect": "print the words heard in recordings",
     "listen": "print the words heard on this computer's microphone",
+    "serve": "be a Wyoming wake-word service for Home Assistant",
     "check": "name the faults of a recording from a device",
     "download": "fetch a public data set",
     "new": "make a model of typed phrases, with no training",
@@ -35,6 +36,7 @@ EXTRAS = {
     **dict.fromkeys(["flatbuffers", "rapidfuzz"], "train"),
     "ai_edge_litert": "tflite",
     "sounddevice": "listen",
+    "wyoming": "serve",
 }
 
 

@@ -9,6 +9,11 @@ from gru_kws.cli import options
 from gru_kws.data import audio, decoding, diagnosis, raw
 from gru_kws.errors import KwsError
 
+_UNSEEN = (
+    "blocks lost in a pause or a hiss",
+    "the true sample rate (for both, compare the length with a clock)",
+)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -27,8 +32,9 @@ def run(args: Namespace) -> None:
     else:
         rate = decoding.sample_rate(Path(name))
         found = diagnosis.examine(decoding.decode(Path(name), rate), rate, name)
+    unseen = [*_UNSEEN, *["the other channels"] * (found.channels > 1)]
     if args.json:
-        print(json.dumps({"file": name, **asdict(found)}))
+        print(json.dumps({"file": name, **asdict(found), "not_checked": unseen}))
     else:
         channel = f", channel {found.channel + 1} of {found.channels}" * (found.channels > 1)
         print(f"{found.seconds:.1f} s at {rate} Hz{channel}, loudest at {found.level:.0f} dBFS")
@@ -36,5 +42,6 @@ def run(args: Namespace) -> None:
             print(f"{fault.name}: {fault.explanation}")
         if not found.faults:
             print("no fault found")
+        print(f"not checked: {'; '.join(unseen)}")
     if found.faults:
         raise KwsError(f"{name} failed the check")

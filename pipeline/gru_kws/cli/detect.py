@@ -2,16 +2,19 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from functools import partial
 from itertools import chain, tee
 from pathlib import Path
 
 from gru_kws.cli import options
 from gru_kws.data import audio, raw
 from gru_kws.data.folders import LeftOut
-from gru_kws.engines import Event
+from gru_kws.data.labels import UNKNOWN
+from gru_kws.engines.spotter import Spotter
 from gru_kws.errors import KwsError
 from gru_kws.listen.clips import ClipFolder
-from gru_kws.listen.excerpts import Excerpts
+from gru_kws.listen.excerpts import Excerpt, Excerpts
 from gru_kws.model.folder import load
 
 
@@ -21,6 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         metavar="AUDIO",
         help="a recording, a folder of them, or - for raw 16 kHz s16le mono on standard input",
+    )
+    parser.add_argument(
+        "--channel", type=int, metavar="N", help="hear only this one, from 1 (default: their mix)"
     )
     options.add_model(parser)
     options.add_engine(parser)
@@ -43,9 +49,17 @@ def _files(name: str) -> list[str]:
     return list(map(str, found))
 
 
-def _save(cut: list[tuple[Event, audio.Pcm]], folder: ClipFolder, word: str | None) -> None:
-    for event, pcm in cut:
-        print(f"saved {folder.add(word or event.word, pcm)}", file=sys.stderr)
+def _save(cut: list[Excerpt], folder: ClipFolder, word: str | None) -> None:
+    for each in cut:
+        note = "" if each.fires else ", which fires only with the audio that came before it"
+        print(f"saved {folder.add(word or each.event.word, each.pcm)}{note}", file=sys.stderr)
+
+
+def _chunks(name: str, channel: int | None) -> Iterator[audio.Pcm]:
+    if name != "-":
+        return audio.read_chunks(Path(name), channel)
+    audio.check_channel(channel, 1, "standard input")
+    return raw.standard_input()
 
 
 def run(args: Namespace) -> None:
@@ -54,10 +68,10 @@ def run(args: Namespace) -> None:
     model.require_audio("detect")
     folder = options.clip_folder(args, model)
     engine = options.engine(args, model)
+    new_spotter = partial(Spotter, model, sensitivity=args.sensitivity, sleep=args.sleep)
     for name in names:
-        chunks = raw.standard_input() if name == "-" else audio.read_chunks(Path(name))
-        played, kept = tee(chain(chunks, [audio.TAIL]))
-        excerpts, heard = Excerpts(), False
+        played, kept = tee(chain(_chunks(name, args.channel), [audio.TAIL]))
+        excerpts, heard = Excerpts(model, new_spotter, may_overlap=args.word == UNKNOWN), False
         for trace, pcm in zip(engine.stream(played), kept, strict=True):
             for event in trace.events:
                 options.print_event(event, name if args.json or len(names) > 1 else None, args.json)

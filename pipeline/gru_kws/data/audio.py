@@ -66,11 +66,19 @@ def _mono(chunks: Iterable[Pcm]) -> Iterator[Pcm]:
         yield to_pcm(signs @ samples / channels)
 
 
-def read_chunks(path: Path) -> Iterator[Pcm]:
-    """Decode a recording of any length in constant memory, mixing its channels."""
+def check_channel(channel: int | None, channels: int, name: object) -> None:
+    if channel is not None and channel not in range(1, channels + 1):
+        count = "one channel" if channels == 1 else f"channels 1 to {channels}"
+        raise KwsError(f"{name} has {count}, and no channel {channel}")
+
+
+def read_chunks(path: Path, channel: int | None = None) -> Iterator[Pcm]:
+    """Decode a recording of any length in constant memory: the mix, or a channel counted from 1."""
     pieces = decoding.decode(path, SAMPLE_RATE)
-    for _, alike in groupby(pieces, lambda piece: piece.shape[1]):
-        yield from _mono(rechunk(alike))
+    for channels, alike in groupby(pieces, lambda piece: piece.shape[1]):
+        check_channel(channel, channels, path)
+        chunks = rechunk(alike)
+        yield from _mono(chunks) if channel is None else (each[:, channel - 1] for each in chunks)
 
 
 def between(chunks: Iterable[Pcm], start: int, end: int) -> Iterator[Pcm]:

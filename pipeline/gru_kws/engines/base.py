@@ -51,16 +51,19 @@ class Trace:
         )
 
 
+def check_sensitivity(sensitivity: object) -> None:
+    if not (isinstance(sensitivity, Integral) and 0 <= int(sensitivity) <= 100):
+        raise KwsError(
+            f"sensitivity is a whole number from 0 to 100, so it cannot be {sensitivity!r}"
+        )
+
+
 class Engine(ABC):
     """Input is 16 kHz int16 samples, or int16 [T, C] features (Q11) for an imported model."""
 
     def __init__(self, model: Model, *, sleep: bool = True, sensitivity: int | None = None) -> None:
-        if sensitivity is not None and not (
-            isinstance(sensitivity, Integral) and 0 <= sensitivity <= 100
-        ):
-            raise KwsError(
-                f"sensitivity is a whole number from 0 to 100, so it cannot be {sensitivity!r}"
-            )
+        if sensitivity is not None:
+            check_sensitivity(sensitivity)
         self.model = model
         self.settings = (
             probe.Settings(sleep) if sensitivity is None else probe.Settings(sleep, sensitivity)

@@ -9,13 +9,13 @@ import numpy as np
 from gru_kws.codegen import library
 from gru_kws.codegen.templates import Templates
 from gru_kws.data.audio import Pcm
-from gru_kws.engines.base import Engine, Trace
+from gru_kws.engines.base import Engine, Event, Trace
 from gru_kws.fixed.network import FEATURE_BITS, LOGIT_BITS, STATE_BITS
 from gru_kws.model.model import Model
 from gru_kws.targets import native, probe
 
 _PROBE = ("apps/probe/probe.c", "apps/probe/probe.h")
-
+State = ctypes.Array[ctypes.c_char]
 
 _libraries: WeakKeyDictionary[Model, dict[type, ctypes.CDLL]] = WeakKeyDictionary()
 """Writing a model's C and finding its build take far longer than a short recording does."""
@@ -27,8 +27,8 @@ class HostEngine(Engine):
         loaded = _libraries.setdefault(model, {})
         if type(self) not in loaded:
             loaded[type(self)] = native.load(self._sources())
-        self._library = loaded[type(self)]
-        self._library.probe_run.argtypes = [*3 * [ctypes.c_void_p], ctypes.c_size_t]
+        self.library = loaded[type(self)]
+        self.library.probe_run.argtypes = [*3 * [ctypes.c_void_p], ctypes.c_size_t]
         self._record = probe.record_type(model)
         # C writes through these pointers, so a layout that differs must not get that far.
         if self._size("probe_record_size") != self._record.itemsize:
@@ -38,18 +38,29 @@ class HostEngine(Engine):
         return library.sources(self.model, cpu="host") | Templates().files(_PROBE)
 
     def _size(self, name: str) -> int:
-        return ctypes.c_size_t.in_dll(self._library, name).value
+        return ctypes.c_size_t.in_dll(self.library, name).value
 
     def stream(self, chunks: Iterable[Pcm]) -> Iterator[Trace]:
         return self._traces(self._records(chunks))
 
     def _records(self, chunks: Iterable[Pcm]) -> Iterator[probe.Records]:
+        state = self.new_state()
+        return (self._run(state, steps) for steps in self._steps(chunks))
+
+    def new_state(self) -> State:
         state = ctypes.create_string_buffer(self._size("probe_state_size"))
-        self._library.probe_init(state, self.settings.pack())
-        for steps in self._steps(chunks):
-            records = np.zeros(len(steps), self._record)
-            self._library.probe_run(state, steps.ctypes.data, records.ctypes.data, len(steps))
-            yield records
+        self.library.probe_init(state, self.settings.pack())
+        return state
+
+    def _run(self, state: State, steps: probe.Steps) -> probe.Records:
+        records = np.zeros(len(steps), self._record)
+        self.library.probe_run(state, steps.ctypes.data, records.ctypes.data, len(steps))
+        return records
+
+    def events(self, state: State, steps: probe.Steps) -> tuple[Event, ...]:
+        """Go on from `state`. A trace costs more than a hop does, so only an event gets one."""
+        records = self._run(state, steps)
+        return next(self._traces([records])).events if np.count_nonzero(records["events"]) else ()
 
 
 class FloatHostEngine(HostEngine):

@@ -1,6 +1,7 @@
 """Cutting live audio into utterances, and saving them in a folder a word."""
 
 import os
+import re
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -89,15 +90,25 @@ class Cutter:
         return Utterance(np.concatenate([past.pcm for past in kept]), words, fault)
 
 
+def folder_name(word: str) -> str:
+    """A character that a folder's name cannot hold becomes its full-width twin, as in rclone.
+
+    Words are compared after NFKC, which turns it back.
+    """
+    forbidden = r'[/\\:*?"<>|]' if os.name == "nt" else "/"
+    return re.sub(rf"{forbidden}|^\.(?=\w)", lambda found: chr(ord(found[0]) + 0xFEE0), word)
+
+
 class ClipFolder:
     """A folder a word, as `train` reads it. Files are only ever added."""
 
     def __init__(self, folder: Path, words: Iterable[str]) -> None:
         for word in words:
-            unfit = Path(word).name != word or not word.isprintable() or len(word.encode()) > 255
-            if unfit or not word.strip() or not visible(word):
+            name = folder_name(word)
+            unfit = not name.isprintable() or len(name.encode()) > 255
+            if unfit or not name.strip() or not visible(name):
                 raise KwsError(f"the word {word!r:.60} cannot be the name of a folder of clips")
-            for path in (folder, folder / word):
+            for path in (folder, folder / name):
                 if path.exists() and not path.is_dir():
                     raise KwsError(f"{path} is a file: clips need a folder there")
         folder.mkdir(parents=True, exist_ok=True)
@@ -109,8 +120,8 @@ class ClipFolder:
 
     def add(self, word: str, pcm: Pcm) -> Path:
         # Not before its first clip, since `train` refuses a word with none.
-        (self._folder / word).mkdir(exist_ok=True)
+        (folder := self._folder / folder_name(word)).mkdir(exist_ok=True)
         while True:
             with suppress(FileExistsError):
-                audio.write(path := self._folder / word / next(self._names), pcm)
+                audio.write(path := folder / next(self._names), pcm)
                 return path

@@ -1,0 +1,1 @@
+"""A Wyoming wake-word service, as Home Assistant and its satellites use."""
