@@ -55,12 +55,6 @@ def cli(capfd):
 
 
 @pytest.fixture
-def offline(monkeypatch):
+def offline(monkeypatch, tmp_path_factory):
     """Training finds no public speech to download."""
-    from gru_kws.data import download
-    from gru_kws.errors import KwsError
-
-    def refuse(name):
-        raise KwsError(f"{name} cannot be downloaded")
-
-    monkeypatch.setattr(download, "cached", refuse)
+    monkeypatch.setenv("GRU_KWS_DATASETS", str(tmp_path_factory.mktemp("no datasets")))

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import tarfile
 import threading
 import zipfile
@@ -59,12 +60,19 @@ MORE_SPEECH = {
     "more_speech/test-clean": tar(chapter(61, "test-clean")),
     **{f"more_speech/arctic-{name}": tar(ARCTIC, mode="w:bz2") for name in ("bdl", "slt")},
 }
+# The hashes are those of `git hash-object`.
+LISTED = {
+    "train": (b"hello\n", "ce013625030ba8dba906f756967f9e9ca394464a"),
+    "validation": (b"hello world\n", "3b18e512dba79e4c8300dd08aeb37f8e728b8dad"),
+}
 
 
 @pytest.fixture
 def server(monkeypatch):
     """The shipped sources, with each address and checksum pointing at this server's content."""
     state = SimpleNamespace(content=ARCHIVES | MORE_SPEECH, sent={}, requests=[], faults=[])
+    state.content |= {f"a%20b/{split}.wav": content for split, (content, _) in LISTED.items()}
+    monkeypatch.delenv(download.OWN_FOLDER, raising=False)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -86,6 +94,11 @@ def server(monkeypatch):
             pass
 
     def served(archive):
+        if isinstance(archive, download.Listing):
+            lines = [f"{split}\t{blob}\ta b/{split}.wav" for split, (_, blob) in LISTED.items()]
+            return replace(
+                archive, text="\n".join([f"http://127.0.0.1:{httpd.server_port}/", *lines])
+            )
         url = f"http://127.0.0.1:{httpd.server_port}/{archive.folder}"
         digest = hashlib.sha256(state.content[archive.folder]).hexdigest()
         return replace(archive, url=url, sha256=digest)
@@ -180,6 +193,27 @@ def test_more_speech_is_laid_out_by_split(server, cli, tmp_path):
         **{"116": "validation", "61": "test"},
     }
     assert [recording.text.lower() for recording in speech] == ["say yes"] * 6
+
+
+def test_listed_files_are_checked_one_by_one_and_fetched_once(server, cli, tmp_path):
+    server.sent["a%20b/validation.wav"] = b"hello WORLD\n"
+    assert "does not match its checksum" in cli("download", "music", "--out", tmp_path).err
+    assert not (tmp_path / "everyday").exists()
+    server.sent.clear()
+    assert cli("download", "music", "--out", tmp_path).status == 0
+    found = {p.parent.name: p.read_bytes() for p in tmp_path.rglob("*.wav")}
+    assert found == {split: content for split, (content, _) in LISTED.items()}
+    assert server.requests.count("a%20b/train.wav") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["everyday"]
+
+
+def test_the_shipped_lists_pin_each_file_once_and_hold_no_test_part():
+    archives = [each for one in download.sources().values() for each in one.archives]
+    entries = [e for each in archives if isinstance(each, download.Listing) for e in each.entries()]
+    assert len({blob for _, blob, _ in entries}) == len(entries) > 2000
+    for url, _, place in entries:
+        assert re.match(r"https://raw\.githubusercontent\.com/[^/]+/[^/]+/[0-9a-f]{40}/", url)
+        assert re.fullmatch(r"(train|validation)/[0-9a-f]{12}\.\w+", place)
 
 
 @pytest.fixture

@@ -49,7 +49,12 @@ def test_one_command_gives_every_figure(cli, monkeypatch):
         *("quick commands", "same word twice", "run-on talk", "talker 10 dB SNR"),
         *("RT60 0.9 s", "automatic gain", *ROBUSTNESS),
     ]
-    assert list(figures["false_alarms_per_hour_by_sound"]) == ["speech", "noise", "music"]
+    assert list(figures["false_alarms_per_hour_by_sound"]) == [
+        "speech",
+        "noise",
+        "music",
+        "speech over music",
+    ]
     assert figures["data"]["speech"]["files"] == 2
     assert figures["budgets"][0]["verdict"] == "not checked"
     model = gru_kws.load("model")

@@ -287,7 +287,9 @@ def test_false_alarms_are_counted_by_the_kind_of_sound():
         for count in (1, 2, 3)
     ]
     figures = measure(Scripted(), EvaluationSet((), *sounds)).to_json()
-    assert figures["false_alarms_per_hour_by_sound"] == {"speech": 100, "noise": 200, "music": 300}
+    by_sound = figures["false_alarms_per_hour_by_sound"]
+    assert list(by_sound) == ["speech", "noise", "music", "speech over music"]
+    assert list(by_sound.values())[:3] == [100, 200, 300]
     assert figures["false_alarms_per_hour"] == 100
 
 

@@ -10,10 +10,12 @@ from gru_kws.creating.new import new_model, notes, phrases_of
 from gru_kws.data.corpus import Recording
 from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.errors import KwsError
+from gru_kws.evaluation import stored
+from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.fixed import detector, frontend
 from gru_kws.model import background
 from gru_kws.model.folder import BACKGROUND, load, phoneme_base, save
-from gru_kws.phrases import lexicon, recording, thresholds
+from gru_kws.phrases import lexicon
 from gru_kws.targets import demo
 from models import phrase_model, random_model
 
@@ -32,8 +34,8 @@ def babble(seed, rows=200):
 @functools.cache
 def base():
     model = random_model(recipe=phrase_model(0).recipe)
-    stored = background.pack({"speech": background.Sound.of_logits(babble(0), STEADY, [])})
-    return replace(model, background=stored, card="# Base\n\n## Credits\n\nSome talkers.\n")
+    packed = background.pack({"speech": background.Sound.of_logits(babble(0), STEADY, [])})
+    return replace(model, background=packed, card="# Base\n\n## Credits\n\nSome talkers.\n")
 
 
 @pytest.fixture(scope="module")
@@ -147,35 +149,43 @@ def test_talk_that_holds_the_phrase_does_not_raise_its_threshold():
     outputs = [5 + PHONEMES.index(p) for p in lexicon.variants("hey lamp")[0].split()]
     logits[:20, np.arange(101, 113, 2), outputs] = 3000
 
-    def threshold(transcripts):
-        stored = background.pack(
+    def threshold(text):
+        transcripts = [(row * 500, row * 500 + 500, text) for row in range(50)]
+        packed = background.pack(
             {"speech": background.Sound.of_logits(logits, STEADY[:50], transcripts)}
         )
-        return new_model(replace(base(), background=stored), ["hey lamp"]).thresholds[0]
+        return new_model(replace(base(), background=packed), ["hey lamp"]).thresholds[0]
 
-    assert threshold([(0, 20 * 500, "HEY, LAMP OIL")]) < threshold([(0, 20 * 500, "HELLO")])
+    assert threshold("HEY, LAMP OIL") < threshold("HELLO")
 
 
 def test_the_stored_outputs_are_the_networks(tmp_path, monkeypatch):
-    monkeypatch.setattr(recording, "ROW_STEPS", 40)
-    monkeypatch.setattr(recording, "_ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(stored, "ROW_STEPS", 40)
+    monkeypatch.setattr(stored, "_ROWS_AT_ONCE", 1)
     pcm, model = demo.recording()[:80_000], phrase_model(1)
     speech = [Recording(pcm[:32_000]), Recording(pcm[32_000:], text="words")]
-    save(recording.with_background(model, speech), tmp_path)
+    save(stored.with_background(model, EvaluationSet(speech=speech)), tmp_path)
     (sound,) = background.unpack(load(tmp_path).background, 44).values()
     assert (sound.steps, sound.transcripts) == (120, [[50, 125, "words"]])
     features = frontend.features(pcm[25_600:51_200], model.recipe.front_end)
     assert sound.levels[1].tolist() == (features[:, 0] >> 7).reshape(40, 2).max(axis=1).tolist()
     logits = model.network.run(features.reshape(40, -1))[0][:, 4:].astype(int)
-    under, stored = logits.max(axis=1, keepdims=True) - logits, -sound.logits()[1, :, 4:]
-    assert np.abs(stored - under)[under < 1400].max() <= 256
-    assert stored[under >= 1400].min() >= 1150
+    under, kept = logits.max(axis=1, keepdims=True) - logits, -sound.logits()[1, :, 4:]
+    assert np.abs(kept - under)[under < 1400].max() <= 256
+    assert kept[under >= 1400].min() >= 1150
 
 
-@pytest.mark.parametrize("scale", [1.0, 2.0])
-def test_the_tail_foretells_counts_that_are_too_small_to_see(scale):
-    """Peaks whose count under a cost is exp(cost / scale), in 300 sets of recordings."""
-    arrivals = np.random.default_rng(0).exponential(size=(300, 50)).cumsum(axis=1)
-    cost = np.array([scale * np.log(2)])
-    counts = [thresholds.expected_count(scale * np.log(each), 99, cost) for each in arrivals]
-    assert 1 < np.median(counts) < 4
+@pytest.mark.slow
+def test_the_bases_own_words_keep_their_thresholds(shipped):
+    before = dict(zip(shipped.words, shipped.thresholds, strict=True))
+    for words in (["yes", "no", "stop", "go"], shipped.words):
+        got = gru_kws.new(words).thresholds
+        assert got == pytest.approx([before[word] for word in words], abs=0.08)
+
+
+@pytest.mark.slow
+def test_many_commands_do_not_raise_the_threshold_of_one():
+    many = [f"{what} {n}" for what in ("volume", "set a timer for") for n in range(1, 73)]
+    alone, among = (gru_kws.new(["stop", *more], wake="hey chef") for more in ([], many))
+    assert among.thresholds[1] < alone.thresholds[1] + 0.05
+    assert "false_alarms_per_hour, on speech, set the threshold of 'hey chef'" in str(notes(among))

@@ -113,12 +113,17 @@ def test_a_word_keeps_its_threshold_only_in_the_same_role(shipped):
 def test_a_user_with_no_speech_gets_the_public_set_or_is_told(words, tmp_path, monkeypatch, capsys):
     assert not plan(Recipe(), Folders(words)).data["speech"].train
     assert "Going on without real speech" in capsys.readouterr().err
-    for split in ("train", "validation"):
-        (tmp_path / "public" / split).mkdir(parents=True)
-        audio.write(tmp_path / "public" / split / "a.wav", said("good morning"))
-    monkeypatch.setattr(download, "cached", {"librispeech-dev": tmp_path / "public"}.get)
-    found = plan(Recipe(), Folders(words)).data["speech"]
-    assert (len(found.train), len(found.validation)) == (1, 1)
+    for name in ("speech", "more_speech/dev-other", "everyday/household", "everyday/music"):
+        for split in ("train", "validation"):
+            (tmp_path / "public" / name / split).mkdir(parents=True)
+            audio.write(tmp_path / "public" / name / split / "a.wav", said("good morning"))
+    monkeypatch.setenv(download.OWN_FOLDER, str(tmp_path / "public"))
+    job = plan(Recipe(), Folders(words, music=[words / "Banana"]), wake="hey lamp")
+    sizes = [(len(job.data[k].train), len(job.data[k].validation)) for k in ("speech", "noise")]
+    assert sizes == [(1, 2), (1, 1)]
+    assert "public" not in job.data["music"].title.replace(str(tmp_path), "")
+    assert "without common-voice, laughs-and-sighs, effects, since" in capsys.readouterr().err
+    assert job.recipe.budget.everyday_alarms_per_hour == 1
 
 
 @pytest.mark.slow

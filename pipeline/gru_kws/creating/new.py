@@ -8,12 +8,13 @@ from dataclasses import asdict, dataclass, replace
 from gru_kws.data import pronunciation
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
+from gru_kws.evaluation import stored
 from gru_kws.fixed import prefix_tree
 from gru_kws.fixed.settings import MAX_WORDS
-from gru_kws.model import background, folder
+from gru_kws.model import folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
-from gru_kws.phrases import lexicon, thresholds
+from gru_kws.phrases import lexicon
 
 PER_PHRASE_PER_HOUR, MOST_PER_HOUR = 0.5, 3.0
 WEAK_THRESHOLD = 0.4
@@ -31,6 +32,7 @@ class Phrase:
     false_alarms_per_hour: float
     within_budget: bool
     weak: bool
+    set_by: str | None = None
 
 
 def default_budget(words: Sequence[str], wake: str | None) -> float:
@@ -121,7 +123,8 @@ def new_model(
         [before[trained[label]] if label in trained else 1 for label in labels],
         trained_words=[renamed.get(word, word) for word in base.trained_words],
     )
-    choices = thresholds.choose(model, background.unpack(base.background, base.floating.outputs))
+    known = {label: before[word] for label, word in trained.items()}
+    choices = stored.choose(model.recipe, base, model.trained_words, known)
     phrases = [
         Phrase(
             label,
@@ -131,6 +134,7 @@ def new_model(
             choice.false_alarms_per_hour,
             choice.within_budget,
             label in typed and choice.threshold > WEAK_THRESHOLD,
+            choice.set_by,
         )
         for label, choice in zip(labels, choices, strict=True)
     ]
@@ -167,6 +171,11 @@ def notes(model: Model) -> list[str]:
             f" Commands fire only for {seconds:g} s after {model.wake!r} or another command,"
             " so theirs count only that time."
         )
+    for budget in dict.fromkeys(phrase.set_by for phrase in phrases if phrase.set_by):
+        texts = ", ".join(repr(phrase.text) for phrase in phrases if phrase.set_by == budget)
+        found.append(f"The budget {budget}, set the threshold of {texts}.")
+    if not all(phrase.set_by for phrase in phrases):
+        found.append("A threshold that no budget set is the lowest allowed, or the base model's.")
     if guessed := dict.fromkeys(word for phrase in phrases for word in phrase.guessed_words):
         found.append(
             f"The English dictionary lacks {', '.join(map(repr, guessed))}, so that is a guess."

@@ -4,14 +4,14 @@ import glob
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from gru_kws.data import audio, layouts, splits, transcripts
 from gru_kws.data.audio import Pcm
 from gru_kws.data.folders import LeftOut, files_below
-from gru_kws.data.labels import SILENCE, UNKNOWN, nfc
+from gru_kws.data.labels import SILENCE, UNKNOWN, nfc, spoken
 from gru_kws.data.labels import word_key as word_key
 from gru_kws.data.layouts import BACKGROUND
 from gru_kws.data.splits import SPLITS as SPLITS
@@ -26,8 +26,6 @@ _ESC_CLIP = re.compile(r"(?:.*-)?([1-5])-\d+-[A-Z](?:-\d+)?")  # fold-source-tak
 _ESC_FOLDS: dict[str, Split] = {"4": "test", "5": "validation"}
 _OTHER_WORD = re.compile(r"([a-z]+)_([0-9a-f]{8})")  # in the official test set's _unknown_
 _SESSION = re.compile(r"(\d{8}-\d{6})-\d+\.wav")  # the takes of one `listen --save`
-_TOKEN = re.compile(r"\w+(?:'\w+)*")
-_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")  # Thai, Lao, kana, Han
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +55,10 @@ class Recording:
         status = self.source.stat()
         return str(self.source.absolute()), self.span, status.st_size, status.st_mtime_ns
 
+    def fields(self) -> dict[str, Any]:
+        """For a subclass that plays the same recording in another way."""
+        return {each.name: getattr(self, each.name) for each in fields(Recording)}
+
     def pcm(self) -> Pcm:
         whole = audio.read(self.source) if isinstance(self.source, Path) else self.source
         return whole[slice(*self.span)] if self.span else whole
@@ -71,7 +73,7 @@ class Recording:
 
     def says(self, word: str) -> bool:
         """Whether the transcript holds `word`, which may be a phrase."""
-        return f" {_tokens(word)} " in f" {_tokens(self.text)} "
+        return bool(transcripts.places(self.text, word))
 
 
 class Recordings(list[Recording]):
@@ -84,17 +86,13 @@ class Recordings(list[Recording]):
         """Whether subfolders say which recordings are for what."""
 
 
-def _tokens(text: str) -> str:
-    return " ".join(_TOKEN.findall(_UNSPACED.sub(r" \1 ", word_key(text)))) or text
-
-
 def label_indices(clips: Iterable[Recording], labels: Sequence[str]) -> list[int]:
     """Each clip's place in `labels`. A word that the model does not have is unknown."""
-    places = {word_key(label): place for place, label in enumerate(labels)}
-    places |= {label: place for place, label in enumerate(labels)}
+    spellings = spoken, word_key, str
+    places = {spell(label): place for spell in spellings for place, label in enumerate(labels)}
 
     def place(word: str, default: int) -> int:
-        return places.get(word, places.get(word_key(word), default))
+        return next((places[key] for s in spellings[::-1] if (key := s(word)) in places), default)
 
     # A negative clip whose name tells its word is no negative to a model that has that word.
     return [

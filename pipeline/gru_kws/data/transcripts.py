@@ -5,14 +5,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.data.folders import LeftOut
-from gru_kws.data.labels import nfc
+from gru_kws.data.labels import nfc, spoken
 from gru_kws.errors import KwsError
 
 MAX_BYTES = 64 << 20
 _LISTING = ".trans.txt"
 _SEPARATOR = re.compile(r"""["']?(?:[\s,;:|]|$)""")
 _LONGEST_NAME = 260
+SHORT_SECONDS, REACH_SHARE = 120, 0.05
+"""In a longer recording, a word's places together reach this far, or this share of its length."""
 
 
 def _lines(path: Path) -> list[str]:
@@ -74,3 +80,31 @@ def read(
             else:
                 left_out["a transcript's line for no recording"].append(f"{path.name}: {line[:30]}")
     return {path: " ".join(lines) for path, lines in texts.items()}, used
+
+
+def places(text: str, word: str) -> list[float]:
+    """Each place where `text` has the word or phrase, as a share of the text's length."""
+    whole, wanted = f" {spoken(text)} ", f" {spoken(word)}"
+    if wanted not in whole:
+        return []
+    return [found.end() / len(whole) for found in re.finditer(f"{re.escape(wanted)}(?= )", whole)]
+
+
+def excuses(
+    text: str, length: int, word: str, samples: ArrayLike, scores: ArrayLike
+) -> NDArray[np.bool_]:
+    """Which of a word's events the transcript of a recording of `length` samples accounts for.
+
+    Each time that it has the word excuses one event, the strongest first. In a long recording that
+    event must lie about where the word does, or an hour of talk would excuse every common word.
+    """
+    samples, free = np.asarray(samples), [share * length for share in places(text, word)]
+    excused = np.zeros(len(samples), np.bool_)
+    short = SHORT_SECONDS * SAMPLE_RATE
+    reach = length if length <= short else max(short, REACH_SHARE * length) / max(len(free), 1)
+    for at in np.argsort(-np.asarray(scores, float), kind="stable") if free else ():
+        distances = np.abs(np.array(free) - samples[at])
+        if free and distances.min() <= reach:
+            excused[at] = True
+            del free[distances.argmin()]
+    return excused

@@ -10,11 +10,13 @@ from gru_kws.model.recipe import Budget
 _UNITS: dict[str, Unit] = {
     "accuracy": "share",
     "hit_rate": "share",
+    "wrong_rate": "false share",
     "false_accept_rate": "false share",
     "false_alarms_per_hour": "per hour",
     "in_sentence_per_hour": "per hour",
     "noise_alarms_per_hour": "per hour",
     "music_alarms_per_hour": "per hour",
+    "everyday_alarms_per_hour": "per hour",
 }
 
 
@@ -29,7 +31,7 @@ def _is_enough(figure: Figure, check: Check) -> bool:
 
 
 def _check(name: str, figure: Figure | None, limit: float | None, every_word: bool) -> Check:
-    check = Check(name, _UNITS[name], figure.value if figure else None, limit)
+    check = Check(name, _UNITS[name.partition(",")[0]], figure.value if figure else None, limit)
     if figure is None or check.verdict == "not checked":
         return check
     if _is_enough(figure, check):
@@ -40,9 +42,11 @@ def _check(name: str, figure: Figure | None, limit: float | None, every_word: bo
 
 
 def check(budget: Budget, figures: Mapping[str, Figure], every_word: bool) -> list[Check]:
-    """`figures` go by the names of the budgets. `every_word` is whether each word had clips."""
+    """`figures` go by the names of the budgets, with a comma and a kind of sound where a budget
+    holds several. `every_word` is whether each word had clips."""
     return [
         _check(name, figures.get(name), limit, every_word)
-        for name in _UNITS
-        if (limit := getattr(budget, name)) is not None or name == "accuracy"
+        for key in _UNITS
+        if (limit := getattr(budget, key)) is not None or key == "accuracy"
+        for name in [name for name in figures if name.partition(",")[0] == key] or [key]
     ]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from os.path import realpath
 from pathlib import Path
 from typing import Any, Self
@@ -78,8 +78,7 @@ class EvaluationSet:
         clips, count = [], 0
         for clip in progress(self.clips, "decoding"):
             if count < KEPT_HOURS * 3600 * SAMPLE_RATE:
-                own = {each.name: getattr(clip, each.name) for each in fields(Recording)}
-                clip = _Decoded(**own, samples=read_clip(clip))
+                clip = _Decoded(**clip.fields(), samples=read_clip(clip))
                 count += len(clip.samples)
             clips.append(clip)
         return replace(self, clips=clips)

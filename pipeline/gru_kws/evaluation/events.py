@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gru_kws.data import transcripts
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.evaluation.rates import Median, PerHour, Proportion
 from gru_kws.evaluation.streams import StreamResult
@@ -16,27 +18,40 @@ LATEST_HIT = SAMPLE_RATE // 2
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """For each trial of a stream, whether it was a `hit` and whether it `fired` any event."""
+    """For each trial of a stream, whether it was a `hit`, whether it `fired` any event, and
+    whether one of those was `wrong`: not among the trial's own."""
 
     stream: StreamResult
     hit: NDArray[np.bool_]
     fired: NDArray[np.bool_]
     delay: Median
+    wrong: NDArray[np.bool_]
 
     @property
     def hit_rate(self) -> Proportion:
         return Proportion.of(self.hit[self.stream.truth >= FIRST_WORD])
 
     @property
+    def wrong_rate(self) -> Proportion:
+        return Proportion.of(self.wrong[self.stream.truth >= FIRST_WORD])
+
+    @property
     def false_accept_rate(self) -> Proportion:
         return Proportion.of(self.fired[self.stream.truth < FIRST_WORD])
+
+    def _by_word(self, outcomes: NDArray[np.bool_]) -> dict[str, Proportion]:
+        truth, labels = self.stream.truth, self.stream.model.labels
+        present = np.unique(truth[truth >= FIRST_WORD])
+        return {labels[label]: Proportion.of(outcomes[truth == label]) for label in present}
 
     @property
     def by_word(self) -> dict[str, Proportion]:
         """The hit rate of each word that has clips."""
-        truth, labels = self.stream.truth, self.stream.model.labels
-        present = np.unique(truth[truth >= FIRST_WORD])
-        return {labels[label]: Proportion.of(self.hit[truth == label]) for label in present}
+        return self._by_word(self.hit)
+
+    @property
+    def wrong_by_word(self) -> dict[str, Proportion]:
+        return self._by_word(self.wrong)
 
 
 def score_detections(stream: StreamResult) -> Detections:
@@ -45,11 +60,12 @@ def score_detections(stream: StreamResult) -> Detections:
     A trial has fired if any event comes before the next one starts.
     """
     segments = stream.segments
-    hit, fired = np.zeros((2, len(segments)), np.bool_)
+    hit, fired, wrong = np.zeros((3, len(segments)), np.bool_)
     in_time: dict[int, list[Event]] = {}
     for event, index in zip(stream.events, stream.event_segments().tolist(), strict=True):
         if index >= 0:
             fired[index] = True
+            wrong[index] |= event.label not in segments[index].labels
             if segments[index].start < event.sample <= segments[index].end + LATEST_HIT:
                 in_time.setdefault(index, []).append(event)
     delays = []
@@ -57,12 +73,12 @@ def score_detections(stream: StreamResult) -> Detections:
         if tuple(event.label for event in events) == segments[index].labels:
             hit[index] = True
             delays.append((events[-1].sample - segments[index].word_end) / SAMPLE_RATE)
-    return Detections(stream, hit, fired, Median(tuple(delays)))
+    return Detections(stream, hit, fired, Median(tuple(delays)), wrong)
 
 
 @dataclass(frozen=True, eq=False)
 class FalseAlarms:
-    """The events on continuous sound. Those that are not `false` came in a file with the word."""
+    """The events on continuous sound. Those that are not `false` are words that were said."""
 
     stream: StreamResult
     false: Sequence[Event]
@@ -81,9 +97,14 @@ class FalseAlarms:
 
 
 def count_alarms(stream: StreamResult) -> FalseAlarms:
-    false = [
-        event
-        for event, index in zip(stream.events, stream.event_segments(), strict=True)
-        if not stream.segments[index].recording.says(stream.model.labels[event.label])
-    ]
-    return FalseAlarms(stream, false)
+    groups: dict[tuple[int, int], list[Event]] = {}
+    for event, index in zip(stream.events, stream.event_segments().tolist(), strict=True):
+        groups.setdefault((index, event.label), []).append(event)
+    false: list[Event] = []
+    for (index, label), events in groups.items():
+        segment, word = stream.segments[index], stream.model.labels[label]
+        at, scores = [e.sample - segment.first for e in events], [e.score for e in events]
+        length = segment.end - segment.first
+        excused = transcripts.excuses(segment.recording.text, length, word, at, scores)
+        false += compress(events, ~excused)
+    return FalseAlarms(stream, sorted(false, key=lambda event: event.sample))

@@ -8,22 +8,23 @@ from gru_kws.cost.budget import Check
 from gru_kws.engines import open_engine
 from gru_kws.engines.base import Engine
 from gru_kws.errors import KwsError
-from gru_kws.evaluation import budgets
+from gru_kws.evaluation import budgets, sounds
 from gru_kws.evaluation.classification import Classification, classify_clips, classify_stream
 from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.evaluation.events import Detections, FalseAlarms, count_alarms, score_detections
 from gru_kws.evaluation.parallel import Workers
-from gru_kws.evaluation.rates import Figure
+from gru_kws.evaluation.rates import Figure, PerHour
 from gru_kws.evaluation.scenarios import clips_by_word, scenarios
 from gru_kws.evaluation.streams import run_clips, run_continuous
+from gru_kws.evaluation.trials import shuffled
 from gru_kws.model.model import Model
 
-SOUNDS = ("speech", "noise", "music")
-"""The kinds of recording on which false alarms are counted."""
 _GROUP_TITLES = {
     "false_alarms_per_hour_by_sound": "false_alarms_per_hour",
     "hit_rate_by_word": "hit_rate",
     "hit_rate_by_condition": "hit_rate",
+    "wrong_rate_by_word": "wrong_rate",
+    "wrong_rate_by_condition": "wrong_rate",
 }
 
 
@@ -38,7 +39,7 @@ class Evaluation:
     detections: Detections | None
     by_condition: dict[str, Detections]
     alarms: dict[str, FalseAlarms]
-    """By the kind of sound."""
+    """By the kind of sound: see `sounds.kinds`."""
 
     def at(self, thresholds: Sequence[float]) -> Self:
         """What the model would have given with other thresholds, from the stored scores."""
@@ -67,11 +68,15 @@ class Evaluation:
         }
         if self.detections:
             figures["hit_rate"] = self.detections.hit_rate
+            figures["wrong_rate"] = self.detections.wrong_rate
             figures["false_accept_rate"] = self.detections.false_accept_rate
             figures["median_delay"] = self.detections.delay
         if speech := self.alarms.get("speech"):
             figures["false_alarms_per_hour"] = speech.false_alarms_per_hour
             figures["in_sentence_per_hour"] = speech.in_sentence_per_hour
+        if everyday := [each for kind, each in self.alarms.items() if kind != sounds.SPEECH]:
+            count, hours = sum(len(a.false) for a in everyday), sum(a.hours for a in everyday)
+            figures[sounds.EVERYDAY] = PerHour(count, hours)
         return figures
 
     @property
@@ -84,13 +89,20 @@ class Evaluation:
             "hit_rate_by_condition": {
                 name: each.hit_rate for name, each in self.by_condition.items()
             },
+            "wrong_rate_by_word": {**self.detections.wrong_by_word} if self.detections else {},
+            "wrong_rate_by_condition": {
+                name: each.wrong_rate for name, each in self.by_condition.items()
+            },
         }
         return {name: group for name, group in groups.items() if group}
 
     def checks(self) -> list[Check]:
         """The recipe's budgets."""
-        sounds = self.groups.get("false_alarms_per_hour_by_sound", {})
-        figures = self.figures | {f"{kind}_alarms_per_hour": rate for kind, rate in sounds.items()}
+        figures = self.figures
+        for kind, each in self.alarms.items():
+            name = sounds.budget_key(kind)
+            name += "" if kind in (sounds.SPEECH, "noise", "music") else f", {kind}"
+            figures[name] = each.false_alarms_per_hour
         every_word = bool(self.detections and len(self.detections.by_word) == len(self.model.words))
         return budgets.check(self.model.recipe.budget, figures, every_word)
 
@@ -122,11 +134,17 @@ class Evaluation:
 
 
 def measure(
-    engine: Engine, data: EvaluationSet, *, full: bool = False, only: Collection[str] | None = None
+    engine: Engine,
+    data: EvaluationSet,
+    *,
+    full: bool = False,
+    only: Collection[str] | None = None,
+    over_music_files: int | None = None,
 ) -> Evaluation:
     """`full` adds the float model's accuracy and more conditions.
 
-    `only` names the accuracies and conditions to measure, where time is short.
+    `only` names the accuracies and conditions to measure, and `over_music_files` limits the
+    speech that is played over music, where time is short.
     """
     model, data = engine.model, data.decoded()
     model.require_audio("evaluate")
@@ -137,11 +155,13 @@ def measure(
         classifiers["float_accuracy"] = classify_clips, floating
     classifiers["stream_accuracy"] = classify_stream, engine
 
+    kinds = sounds.kinds(data)
+    if over_music_files and sounds.OVER_MUSIC in kinds:
+        kinds[sounds.OVER_MUSIC] = shuffled(kinds[sounds.OVER_MUSIC])[:over_music_files]
+
     with Workers() as workers:
-        sounds = {
-            kind: workers.submit(run_continuous, engine, recordings)
-            for kind in SOUNDS
-            if (recordings := getattr(data, kind))
+        played = {
+            kind: workers.submit(run_continuous, engine, some) for kind, some in kinds.items()
         }
         clean = workers.submit(run_clips, engine, data.clips) if data.clips else None
         conditions = {
@@ -162,13 +182,13 @@ def measure(
         {name: each.result() for name, each in classified.items()},
         score_detections(clean.result()) if clean else None,
         {name: score_detections(each.result()) for name, each in conditions.items()},
-        {kind: count_alarms(each.result()) for kind, each in sounds.items()},
+        {kind: count_alarms(each.result()) for kind, each in played.items()},
     )
 
 
 def evaluate_set(engine: Engine, data: EvaluationSet, full: bool = False) -> Evaluation:
     """`measure`, for a user who needs to hear that the recordings tell nothing."""
-    if not any(getattr(data, kind) for kind in ("clips", *SOUNDS)):
+    if not (data.clips or data.speech or data.noise or data.music):
         raise KwsError("there is nothing to measure on: give --clips, --speech or both")
     engine.model.require_audio("evaluate")
     if data.clips and not clips_by_word(engine.model, data.clips):

@@ -56,7 +56,7 @@ class Sound:
 
 
 Background = dict[str, Sound]
-"""By the kind of sound: speech, noise or music."""
+"""By the kind of sound, as `evaluation.sounds` names them."""
 
 
 def pack(background: Background) -> bytes:

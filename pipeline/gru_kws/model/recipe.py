@@ -27,10 +27,12 @@ class Budget(Section):
     accuracy: float | None = Field(default=None, ge=0, le=1)
     agreement: float | None = Field(default=None, ge=0, le=1)
     hit_rate: float | None = Field(default=None, ge=0, le=1)
+    wrong_rate: float = Field(default=0.05, gt=0, le=1)
     false_alarms_per_hour: float = Field(default=3.0, gt=0)
     in_sentence_per_hour: float | None = Field(default=None, gt=0)
-    noise_alarms_per_hour: float = Field(default=60.0, gt=0)
+    noise_alarms_per_hour: float = Field(default=10.0, gt=0)
     music_alarms_per_hour: float = Field(default=10.0, gt=0)
+    everyday_alarms_per_hour: float | None = Field(default=None, gt=0)
     false_accept_rate: float = Field(default=0.03, gt=0, le=1)
 
 

@@ -1,8 +1,8 @@
 """The thresholds of a model before it is measured. They stay if there is too little speech."""
 
-from gru_kws.creating.new import new_model
-from gru_kws.model.recipe import Recipe, parse_recipe
-from gru_kws.phrases.thresholds import IN_WINDOW_PER_HOUR
+from gru_kws.evaluation import stored
+from gru_kws.model import folder
+from gru_kws.model.recipe import Recipe
 from gru_kws.training.job import Job
 
 WORD, COMMAND = 0.7, 0.2
@@ -11,11 +11,10 @@ _SHARE_OF_COST = 0.75
 """Fine-tuning makes the false paths of a phrase cheaper too, so they must cost less to fire."""
 _HIGHEST_FOR_PHRASE = 0.45
 """Training is content once a phrase scores about 0.6, so a higher threshold would lose it."""
-_BUDGETS = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour"
 
 
-def _role(recipe: Recipe, word: str) -> tuple[bool, tuple[str, ...] | None]:
-    return recipe.needs_wake(word), recipe.pronunciations.get(word)
+def _role(recipe: Recipe, word: str) -> tuple[object, ...]:
+    return recipe.needs_wake(word), recipe.is_typed(word), recipe.pronunciations.get(word)
 
 
 def kept(job: Job) -> dict[str, float]:
@@ -29,28 +28,25 @@ def kept(job: Job) -> dict[str, float]:
     }
 
 
-def _of_phrases(job: Job) -> dict[str, float]:
-    """From what `new` would choose, since the right ones differ fourfold among phrases."""
-    recipe, phrases = job.recipe, tuple(job.vocabulary.decoded)
-    if not phrases:
-        return {}
-    wake = recipe.wake if recipe.wake in phrases else None
-    table = recipe.model_dump(include={"pronunciations", "decoder", "detector", "budget"})
-    # `new` sees only the phrases, so it gets the part of each budget that is theirs.
-    for name in _BUDGETS:
-        if not recipe.wake:
-            table["budget"][name] *= len(phrases) / len(recipe.words)
-        elif not wake:
-            table["budget"][name] = max(table["budget"][name], IN_WINDOW_PER_HOUR)
-    base = job.base if job.base and job.base.background else None
-    model = new_model(base, phrases, wake, parse_recipe(table, "the phrases"))
-    raised = {
-        phrase: threshold if recipe.needs_wake(phrase) else round(threshold**_SHARE_OF_COST, 4)
-        for phrase, threshold in zip(model.words, model.thresholds, strict=True)
-    }
-    return {phrase: min(threshold, _HIGHEST_FOR_PHRASE) for phrase, threshold in raised.items()}
-
-
 def guess(job: Job) -> list[float]:
-    known, recipe = _of_phrases(job) | kept(job), job.recipe
-    return [known.get(w, COMMAND if recipe.needs_wake(w) else WORD) for w in recipe.words]
+    """From what `new` would choose, since the right ones differ fourfold among phrases."""
+    recipe, base, trained = job.recipe, job.base, {}
+    if base and base.background:
+        before = dict(zip(base.words, base.thresholds, strict=True))
+        own = [word for word in job.vocabulary.kept if word in before]
+        trained = {w: before[w] for w in own if not recipe.is_typed(w) and w in base.trained_words}
+    else:
+        base = folder.load(folder.phoneme_base())
+    found = {word: COMMAND if recipe.needs_wake(word) else WORD for word in recipe.words}
+    if trained or any(map(recipe.is_typed, recipe.words)):
+        network = {"front_end": base.recipe.front_end, "network": base.recipe.network}
+        choices = stored.choose(
+            recipe.model_copy(update=network), base, base.trained_words, trained
+        )
+        for word, choice in zip(recipe.words, choices, strict=True):
+            if recipe.is_typed(word):
+                share = 1 if recipe.needs_wake(word) else _SHARE_OF_COST
+                found[word] = min(choice.threshold**share, _HIGHEST_FOR_PHRASE)
+            elif word in trained:
+                found[word] = choice.threshold
+    return list((found | kept(job)).values())

@@ -21,8 +21,13 @@ from gru_kws.phrases import lexicon
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.vocabulary import Vocabulary
 
-PUBLIC_SPEECH = "librispeech-dev"
-"""What fine-tuning downloads for a user who brings no speech."""
+PUBLIC_SETS = {
+    "speech": ("librispeech-dev", "librispeech-dev-other/validation", "common-voice"),
+    "noise": ("household", "laughs-and-sighs", "effects"),
+    "music": ("music", "more-music"),
+}
+"""What fine-tuning downloads for a user who brings no speech, and which part of it is used."""
+WAKE_EVERYDAY_PER_HOUR = 1.0
 FINE_TUNING: dict[str, dict[str, Any]] = {
     "training": {
         "steps": 1200,
@@ -138,16 +143,26 @@ def _pronunciations(
     return chosen
 
 
-def _public_speech() -> Selection:
-    try:
-        return selection.speech([download.cached(PUBLIC_SPEECH)])
-    except KwsError as error:
+def _public(folders: Folders) -> dict[str, Selection]:
+    """Each kind that the user has not brought. A set that cannot be had is left out."""
+    found, faults = {}, {}
+    for kind, names in PUBLIC_SETS.items():
+        paths = []
+        for name, _, part in (each.partition("/") for each in names if not getattr(folders, kind)):
+            try:
+                paths.append(download.cached(name) / part)
+            except KwsError as error:
+                faults[name] = error
+        if paths:
+            found[kind] = getattr(selection, kind)(paths)
+    if faults:
         print(
-            f"Going on without real speech, since {error}. The model will raise more false alarms, "
-            "and its thresholds are a guess: give --speech, or train again when online.",
+            f"Going on without {'' if 'speech' in found else 'real speech, and without '}"
+            f"{', '.join(faults)}, since {next(iter(faults.values()))}. The model will raise more "
+            "false alarms: give --speech, --noise and --music, or train again when online.",
             file=sys.stderr,
         )
-        return Selection("")
+    return found
 
 
 def plan(
@@ -202,12 +217,13 @@ def plan(
     taught = tuple(word for key, word in final.items() if key in recorded | said)
     if base:
         budget = {"false_alarms_per_hour": default_budget(planned.words, planned.wake)}
+        budget |= {"everyday_alarms_per_hour": WAKE_EVERYDAY_PER_HOUR} if planned.wake else {}
         table["budget"] = budget | table.get("budget", {})
     table["pronunciations"] = _pronunciations(planned, taught, typed, base)
     table["pronunciations"] |= stated_pronunciations(recipe, planned.words)
     planned = parse_recipe(table, "the words")
     _check_decoder(planned)
     if base and not folders.speech:
-        data["speech"] = _public_speech()
+        data |= _public(folders)
     spoken = frozenset(final[key] for key in said)
     return Job(planned, Vocabulary.of(planned, taught), spoken, data, base, teacher or base)

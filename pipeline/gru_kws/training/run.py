@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from gru_kws.evaluation.evaluation_set import EvaluationSet
+from gru_kws.evaluation.stored import with_background
 from gru_kws.evaluation.thresholds import Calibration, calibrate
 from gru_kws.files import cache_folder
 from gru_kws.model import folder
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.model import Model
-from gru_kws.phrases.recording import with_background
 from gru_kws.training import card, first_thresholds
 from gru_kws.training.augmentation.acoustics import Acoustics
 from gru_kws.training.augmentation.noises import synthetic_noise
@@ -105,7 +105,7 @@ def finish(
     calibration = calibrate(model, validation, kept=first_thresholds.kept(job))
     model = replace(calibration.model, card=card.write(job, recorded, synthesized, calibration))
     if job.recipe.training.store_outputs:
-        model = with_background(model, validation.speech, validation.noise, validation.music)
+        model = with_background(model, validation)
     return model, calibration
 
 

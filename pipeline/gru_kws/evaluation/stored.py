@@ -1,0 +1,163 @@
+"""A network's stored outputs on speech and noise, and the thresholds that they give in seconds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gru_kws.data import audio
+from gru_kws.data.audio import SAMPLE_RATE, Pcm
+from gru_kws.data.corpus import Recording
+from gru_kws.errors import KwsError
+from gru_kws.evaluation import calibrator, peaks, sounds
+from gru_kws.evaluation.calibrator import Calibrator, Choice, Limit
+from gru_kws.evaluation.evaluation_set import EvaluationSet
+from gru_kws.evaluation.peaks import Heard, Passage
+from gru_kws.evaluation.trials import shuffled
+from gru_kws.fixed import detector
+from gru_kws.fixed.prominence import levels_of
+from gru_kws.model import background
+from gru_kws.model.model import Model
+from gru_kws.model.recipe import Recipe
+from gru_kws.model.tflite import read_network
+from gru_kws.progress import progress
+from gru_kws.targets.features import compiled_features
+
+ROW_STEPS = 1000
+_ROWS_AT_ONCE, _ROWS_TO_DECODE = 48, 256
+SPEECH_HOURS, OTHER_HOURS = 3.2, 0.3
+"""The most that is stored of speech, and of each other kind. An hour takes about 0.7 MB."""
+EVENTS_TO_DECODE = 20
+"""No more of a sound is decoded than its budget would allow this many events in."""
+
+
+def _record(model: Model, recordings: Sequence[Recording], kind: str) -> background.Sound | None:
+    front_end, network = model.recipe.front_end, read_network(model.tflite)
+    step = front_end.hop * model.recipe.network.frames_per_step
+    row, transcripts = ROW_STEPS * step, []
+    hours = SPEECH_HOURS if kind == sounds.SPEECH else OTHER_HOURS
+
+    def chunks() -> Iterator[Pcm]:
+        taken = 0
+        for recording in progress(shuffled(recordings), f"outputs on {kind}"):
+            first = taken
+            for chunk in recording.chunks():
+                taken += len(chunk)
+                if taken > hours * 3600 * audio.SAMPLE_RATE:
+                    return
+                yield chunk
+            if recording.text:
+                transcripts.append((first // step, -(-taken // step), recording.text))
+
+    parts, levels, held = [], [], np.zeros(0, np.int16)
+    for chunk in audio.rechunk(chunks(), _ROWS_AT_ONCE * row):
+        joined = np.concatenate([held, chunk])
+        whole, held = np.split(joined, [len(joined) // row * row])
+        if len(whole):
+            features = compiled_features(front_end)(whole.reshape(-1, row))
+            parts.append(network.run(features.reshape(-1, ROW_STEPS, network.inputs))[0])
+            levels.append(levels_of(features).reshape(len(features), ROW_STEPS, -1).max(axis=2))
+    return (
+        background.Sound.of_logits(np.concatenate(parts), np.concatenate(levels), transcripts)
+        if parts
+        else None
+    )
+
+
+def with_background(model: Model, data: EvaluationSet) -> Model:
+    """The recordings must be ones that the network never trained on. Its ID stays the same."""
+    if not model.recipe.network.phonemes:
+        raise KwsError("the network has no phoneme outputs to store")
+    kinds = sounds.kinds(data).items()
+    stored = {kind: sound for kind, some in kinds if (sound := _record(model, some, kind))}
+    return replace(model, background=background.pack(stored) if sounds.SPEECH in stored else None)
+
+
+def _with_only(recipe: Recipe, words: Sequence[str]) -> Recipe:
+    """The recipe of a model that always listens for just these of its words."""
+    said = {word: each for word, each in recipe.pronunciations.items() if word in words}
+    return recipe.model_copy(update={"words": tuple(words), "wake": None, "pronunciations": said})
+
+
+def _heard(
+    recipe: Recipe,
+    words: Sequence[str],
+    trained_words: Sequence[str],
+    sound: background.Sound,
+    hours: float,
+) -> Heard:
+    """The peaks of these words in about so many hours of the sound, taken from all over it."""
+    own, step = _with_only(recipe, words), recipe.front_end.hop * recipe.network.frames_per_step
+    count, row = len(sound.levels), sound.levels.shape[1] * step
+    wanted = int(np.clip(np.ceil(hours * 3600 * SAMPLE_RATE / row), 1, count))
+    rows, found = np.arange(wanted) * count // wanted, []
+    for some in np.array_split(rows, -(-wanted // _ROWS_TO_DECODE)):
+        part = background.Sound(sound.codes[some], sound.levels[some], [])
+        scores = detector.scores(part.logits(), own, trained_words, part.levels)
+        found.append(each := peaks.find(scores.reshape(-1, scores.shape[2]), own))
+        places, within = np.divmod(each["sample"] - 1, scores.shape[1] * recipe.front_end.hop)
+        each["sample"] = some[places] * row + within + 1
+        each["word"] = np.array([recipe.words.index(word) for word in words])[each["word"]]
+    passages = [Passage(first * step, end * step, text) for first, end, text in sound.transcripts]
+    heard = Heard.of(recipe, np.concatenate(found), wanted * row, passages)
+    return replace(heard, transcribed_hours=heard.transcribed_hours * wanted / count)
+
+
+def _hours_to_decode(recipe: Recipe, kind: str, in_window: bool) -> float:
+    keys = [sounds.budget_key(kind), *[sounds.EVERYDAY] * (kind != sounds.SPEECH)]
+    budgets = [calibrator.per_hour(recipe.budget, key, in_window) for key in keys]
+    return EVENTS_TO_DECODE / min(filter(None, budgets))
+
+
+def _trust_base(limits: Calibrator, base: Model, trained: Mapping[str, float]) -> None:
+    """At their thresholds the base's own words kept its budgets, in its C and on more recordings.
+
+    The stored outputs are coarse and know no sleep, so they cannot show more false alarms than
+    that. They hold no clips, so each word is taken to have had an equal part of the false accepts.
+    """
+    recipe, own = limits.recipe, np.array([word in trained for word in limits.recipe.words])
+    for at, limit in enumerate(limits.limits):
+        if not limit.in_window and (budget := getattr(base.recipe.budget, limit.key)):
+            kept, shown = replace(limit, budget=budget).allowed, limit.events[own, 0].sum()
+            factors = np.where(own, kept / max(shown, kept), 1)
+            limits.limits[at] = replace(limit, events=limit.events * factors[:, None])
+    before = np.array([[trained.get(word, 1)] for word in recipe.words])
+    lower = peaks.log_odds(before) - peaks.log_odds(limits.candidates)
+    clips, most = 1000, calibrator.AIM * base.recipe.budget.false_accept_rate
+    measured = base.metrics.get("details", {}).get("false_accept_rate", {"interval": [most]})
+    share = min(measured["interval"][-1], most) / len(base.words)
+    events = own[:, None] * clips * share * np.exp(lower / peaks.PRIOR_SCALE)
+    budget = recipe.budget.false_accept_rate
+    limits.limits.append(Limit(calibrator.OTHER_WORDS, "false_accept_rate", budget, clips, events))
+
+
+def choose(
+    recipe: Recipe, base: Model, trained_words: Sequence[str], trained: Mapping[str, float]
+) -> list[Choice]:
+    """For each of the recipe's words, on the network and the stored outputs of `base`.
+
+    `trained_words` name the network's outputs, and `trained` has the base's threshold for each word
+    that is one. That only rises, unless the word is now a command behind a wake phrase. A word
+    that is neither trained nor typed gives no false alarms.
+    """
+
+    def floor(word: str) -> float:
+        if recipe.is_typed(word):
+            return calibrator.lowest_threshold(recipe, word)
+        lowest = calibrator.LOWEST_IN_WINDOW if recipe.needs_wake(word) else 1
+        return min(trained.get(word, 1), lowest)
+
+    assert base.background
+    stored = background.unpack(base.background, base.floating.outputs)
+    limits = Calibrator(recipe, [floor(word) for word in recipe.words])
+    scored = [word for word in recipe.words if recipe.is_typed(word) or word in trained]
+    for in_window in (False, True):
+        if words := [word for word in scored if recipe.needs_wake(word) == in_window]:
+            heard = {}
+            for kind, sound in stored.items():
+                hours = _hours_to_decode(recipe, kind, in_window)
+                heard[kind] = _heard(recipe, words, trained_words, sound, hours)
+            limits.add_sounds(heard, in_window)
+    if base.wake is None and not base.metrics_are_stale:
+        _trust_base(limits, base, trained)
+    return limits.choose(limits.usual_misses())[0]
