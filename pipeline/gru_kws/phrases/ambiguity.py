@@ -4,24 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from gru_kws.errors import KwsError
-from gru_kws.phrases.automata import MAX_WORK, TOO_LARGE, End, Graph, Step
+from gru_kws.phrases.automata import MAX_WORK, TOO_LARGE, Graph, Path, Sentence, Step, sums
 
-Path = tuple[Step, ...]
 Related = Mapping[str, Collection[str]]
 """For each word, the words that may be taken for it."""
-
-
-class Sentence(NamedTuple):
-    path: Path
-    end: End
-
-    @property
-    def text(self) -> str:
-        return " ".join(step.word for step in self.path)
-
-    @property
-    def codes(self) -> dict[int, int]:
-        return _sums([*((step.slot, step.addend) for step in self.path), *self.end.fixed])
 
 
 class _Pair(NamedTuple):
@@ -40,14 +26,7 @@ class _Pair(NamedTuple):
     def difference(self) -> frozenset[tuple[int, int]]:
         addends = [(step.slot, step.addend) for step in self.left_path]
         addends += [(step.slot, -step.addend) for step in self.right_path]
-        return frozenset(_sums(addends).items())
-
-
-def _sums(addends: Iterable[tuple[int, int]]) -> dict[int, int]:
-    sums: dict[int, int] = {}
-    for slot, addend in addends:
-        sums[slot] = sums.get(slot, 0) + addend
-    return {slot: total for slot, total in sorted(sums.items()) if total}
+        return frozenset(sums(addends).items())
 
 
 def sharing(keys: Mapping[str, Iterable[object]]) -> dict[str, list[str]]:
@@ -76,13 +55,12 @@ class Twins:
     def same_sound(self) -> tuple[Sentence, Sentence] | None:
         return self._disagreement(self.pairs)
 
-    def if_swapped(self, word: str, others: Collection[str]) -> tuple[Sentence, Sentence] | None:
-        """Two meanings that only `word`, in place of one of the `others`, tells apart."""
+    def if_swapped(self, word: str, other: str) -> tuple[Sentence, Sentence] | None:
+        """Two meanings that only `word`, in place of the `other`, tells apart."""
         swapped = (
             pair.after(left, right)
             for pair in self.pairs
             for left in self.by_word[pair.left].get(word, ())
-            for other in others
             for right in self.by_word[pair.right].get(other, ())
         )
         return self._disagreement(self._walk(swapped))

@@ -1,14 +1,14 @@
 """Graphs of words without cycles: how they are built, joined and made small."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gru_kws.data.english import Reading
 from gru_kws.errors import KwsError
-from gru_kws.fixed.grammar import RIVAL, Grammar
+from gru_kws.fixed.grammar import RIVAL, Grammar, Slot, Value
 
-MAX_WORK = 500_000
+MAX_WORK = 200_000
 """The arcs that a graph may have before it is minimized."""
 TOO_LARGE = (
     "the sentences are too many to fit a device: shorten the lists, or use fewer (a;b) in any order"
@@ -30,6 +30,33 @@ class Step(NamedTuple):
 class End(NamedTuple):
     label: str
     fixed: tuple[tuple[int, int], ...] = ()
+
+
+Path = tuple[Step, ...]
+
+
+class Sentence(NamedTuple):
+    path: Path
+    end: End
+
+    @property
+    def text(self) -> str:
+        return " ".join(step.word for step in self.path)
+
+    @property
+    def codes(self) -> dict[int, int]:
+        return sums([*((step.slot, step.addend) for step in self.path), *self.end.fixed])
+
+    def values(self, slots: Sequence[Slot]) -> dict[str, Value]:
+        return {slots[slot].name: slots[slot].value(code) for slot, code in self.codes.items()}
+
+
+def sums(addends: Iterable[tuple[int, int]]) -> dict[int, int]:
+    """For each slot that is not left at 0."""
+    totals: dict[int, int] = {}
+    for slot, addend in addends:
+        totals[slot] = totals.get(slot, 0) + addend
+    return {slot: total for slot, total in sorted(totals.items()) if total}
 
 
 @dataclass
@@ -75,6 +102,13 @@ class Graph:
 
     def words(self) -> list[str]:
         return sorted({step.word for _, step, _ in self.every_arc()})
+
+    def longest(self) -> int:
+        """The words of the longest path, in a minimized graph."""
+        depths = [0] * len(self.arcs)
+        for source, _, target in self.every_arc():
+            depths[target] = max(depths[target], depths[source] + 1)
+        return max(depths)
 
     def without_rivals(self) -> "Graph":
         arcs = [[arc for arc in each if not arc[0].is_rival] for each in self.arcs]

@@ -38,6 +38,13 @@ def _word_variants(word: str, flaps: bool) -> list[str]:
     return [_FLAP.sub(r"\1 T/D", each) for each in written] if flaps else written
 
 
+def by_word(overruled: Overruled) -> Overruled:
+    """Under the spelling that words have in a reading."""
+    latin = {text: said for text, said in overruled.items() if re.fullmatch("[ -ÿ]+", text)}
+    read = ((english.words(text), said) for text, said in latin.items())
+    return {words[0]: said for words, said in read if len(words) == 1}
+
+
 def of_word(word: str, overruled: Overruled = NONE) -> tuple[str, ...]:
     """The ways to say one word of a reading. Every word of a model gets its sound here."""
     return overruled.get(word) or tuple(_word_variants(word, flaps=True))
@@ -72,7 +79,7 @@ def pronunciations(
     """
     if not pronunciation.words(text):
         raise KwsError(f"{text!r:.60} holds no word to listen for")
-    require_english(text, overruled)
+    require_english(text, overruled := by_word(overruled))
     ranked = []
     for reading in filter(None, english.readings(text)):
         marks = ["~ " * (word in weak) for word in reading[:-1]] + [""]
@@ -95,7 +102,7 @@ def notes(texts: Sequence[str], overruled: Overruled = NONE) -> list[str]:
         names = [f"{each!r:.60}" for each in dict.fromkeys(found)]
         return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
-    said = []
+    said, overruled = [], by_word(overruled)
     guessed = [word for text in texts for word in guessed_words(text) if word not in overruled]
     if guessed:
         said.append(

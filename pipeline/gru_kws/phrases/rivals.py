@@ -56,8 +56,9 @@ def _number_readings() -> frozenset[english.Reading]:
 
 @cache
 def numbers() -> Graph:
-    """All whole numbers up to HIGHEST_NUMBER. `with_true_rivals` takes out those meant."""
-    return transducer(dict.fromkeys(sorted(_number_readings()), 1), RIVAL)
+    """From -99 to HIGHEST_NUMBER. `with_true_rivals` takes out those that are meant."""
+    negative = (tuple(english.words(f"-{number}")) for number in range(1, 100))
+    return transducer(dict.fromkeys([*sorted(_number_readings()), *negative], 1), RIVAL)
 
 
 def are_numbers(readings: Iterable[english.Reading]) -> bool:

@@ -15,18 +15,22 @@ from gru_kws.data.labels import nfc
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import Arc, Ending, Grammar, Slot, Word
 from gru_kws.phrases import expansion, lexicon, rivals, sentence_file, templates
-from gru_kws.phrases.ambiguity import Sentence, Twins, sharing
-from gru_kws.phrases.automata import Graph
+from gru_kws.phrases.ambiguity import Twins, sharing
+from gru_kws.phrases.automata import Graph, Sentence, of_grammar
+from gru_kws.phrases.confusion import confusable
 from gru_kws.phrases.lexicon import NONE, Overruled
+from gru_kws.phrases.paths import parse, sample
 from gru_kws.phrases.templates import Template, is_template
 
 __all__ = [
-    "Sentences", "grammar", "is_template", "of_templates", "read", "rivals_of",
-    "weak_words",
+    "Sentences", "confusable", "grammar", "is_template", "notes", "of_templates", "parse", "read",
+    "rivals_of", "sample", "weak_words",
 ]  # fmt: skip
 
 MAX_ARCS = 20_000
+MAX_LENGTH = 100
 SKIP_WORDS = ("please",)
+_TOO_LONG = f"a sentence is nested too deeply, or has more than {MAX_LENGTH} words"
 
 
 @dataclass(frozen=True)
@@ -104,16 +108,20 @@ class _Compiled(NamedTuple):
 
 
 def _compile(sentences: Sentences, overruled: Overruled) -> _Compiled:
+    if both := [label for label in sentences.labels if label in sentences.phrases]:
+        raise KwsError(f"{both[0]!r} is both an intent and a phrase: rename the intent")
     every = (*sentences.templates, *map(templates.of_phrase, sentences.phrases))
     slots = expansion.slots_of(every)
     # "[to] {1..300}" cannot have "two twenty" for 220, and then does without such readings.
     for codes in (True, False):
         try:
             graph = expansion.expand(every, slots, overruled, codes)
+            real = graph.without_rivals()
         except RecursionError:
-            raise KwsError("a sentence is too long, or is nested too deeply") from None
-        real = graph.without_rivals()
+            raise KwsError(_TOO_LONG) from None
         _check_size(real)
+        if real.longest() > MAX_LENGTH:
+            raise KwsError(_TOO_LONG)
         twins = Twins(real, sharing(_sounds(real, overruled)))
         if not (clash := twins.same_sound()):
             weak = filter(twins.can_be_swallowed, lexicon.FUNCTION_WORDS)
@@ -136,26 +144,19 @@ def _check_size(graph: Graph) -> None:
 
 
 def _described(sentence: Sentence, slots: Sequence[Slot]) -> str:
-    values = [f"{slots[at].name}={slots[at].value(code)!r}" for at, code in sentence.codes.items()]
+    values = [f"{name}={value!r}" for name, value in sentence.values(slots).items()]
     meaning = [repr(sentence.end.label)] * (sentence.end.label != sentence.text) + values
     return repr(sentence.text) + (f" ({', '.join(meaning)})" if meaning else "")
 
 
-def _by_word(overruled: Overruled) -> Overruled:
-    """Under the spelling that words have in a reading."""
-    latin = {text: said for text, said in overruled.items() if re.fullmatch("[ -ÿ]+", text)}
-    read = ((english.words(text), said) for text, said in latin.items())
-    return {words[0]: said for words, said in read if len(words) == 1}
-
-
 def weak_words(sentences: Sentences, overruled: Overruled = NONE) -> frozenset[str]:
     """The function words on which no meaning rests, for `lexicon.pronunciations`."""
-    return _compile(sentences, _by_word(overruled)).weak
+    return _compile(sentences, lexicon.by_word(overruled)).weak
 
 
 def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
     """The sentences and their near misses. `overruled` gives single words another sound."""
-    overruled = _by_word(overruled)
+    overruled = lexicon.by_word(overruled)
     graph, slots, weak = _compile(sentences, overruled)
     rivals.add_opposites(graph)
     graph = rivals.with_true_rivals(graph, _sounds(graph, overruled), weak, sentences.phrases)
@@ -175,3 +176,12 @@ def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
             for text in skipped
         ),
     )
+
+
+def notes(sentences: Sentences, made: Grammar, overruled: Overruled = NONE) -> list[str]:
+    """`lexicon.notes` for the sentences and the plain phrases, given the grammar made of them."""
+    texts = dict.fromkeys(
+        text for each in sentences.templates for text in templates.texts(each.expression)
+    )
+    odd = [w for text in texts for w in english.dropped_signs(text) + english.abbreviations(text)]
+    return lexicon.notes([*sentences.phrases, *of_grammar(made).words(), *odd], overruled)

@@ -1,7 +1,7 @@
 """Templates as hassil parses them, with their rules and lists looked up and checked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import count, islice
@@ -63,7 +63,7 @@ def is_template(text: str) -> bool:
 
 def _parsed(text: str) -> Expression:
     if len(text) > MAX_CHARACTERS:
-        raise KwsError(f"a template takes at most {MAX_CHARACTERS:,} characters: use a list")
+        raise KwsError(f"a template or a value takes at most {MAX_CHARACTERS:,} characters")
     names = (f"number_{place}" if place > 1 else "number" for place in count(1))
     named = re.sub(
         rf"\{{ *({_INLINE_RANGE.pattern}) *\}}", lambda found: f"{{{found[1]}:{next(names)}}}", text
@@ -175,13 +175,13 @@ class _Resolver:
         return values, keys
 
     def _forms(self, name: str, entry: Entry) -> Iterator[tuple[str, Value]]:
-        texts: Iterator[str] = iter([entry.said])
-        if is_template(entry.said):
+        forms: Iterable[str] = [entry.said]
+        if is_template(entry.said) or len(entry.said) > MAX_CHARACTERS:
             said = self.resolve(_parsed(entry.said))
             if said.fills:
                 raise KwsError(f"a value of the list {{{name}}} holds a list: use a <rule>")
-            texts = iter(sample_expression(said.expression))
-        for text in (" ".join(each.split()) for each in texts):
+            forms = sample_expression(said.expression)
+        for text in (" ".join(each.split()) for each in forms):
             yield text, text if entry.out is None else entry.out
 
 
@@ -201,6 +201,16 @@ def of_block(label: str, block: Block, shared: Scope) -> Iterator[Template]:
         except KwsError as error:
             raise KwsError(f"in {text!r:.80}, {error}") from None
         yield Template(label, text, expression, fills, tuple(block.slots.items()))
+
+
+def texts(expression: Expression) -> Iterator[str]:
+    """The pieces of text in a template and in its lists."""
+    if isinstance(expression, TextChunk):
+        yield expression.text
+    elif isinstance(expression, Fill):
+        yield from (text for text, _ in expression.values)
+    elif isinstance(expression, Group):
+        yield from (text for item in expression.items for text in texts(item))
 
 
 def of_phrase(text: str) -> Template:
