@@ -129,6 +129,7 @@ def evaluate(
     data: Place | ArrayLike | None = None,
     split: Part | None = None,
     full: bool = False,
+    against: Model | None = None,
     on: str = "host",
     sensitivity: int | None = None,
     sleep: bool = True,
@@ -146,7 +147,14 @@ def evaluate(
         split, model.words, **{kind: _paths(places) for kind, places in given.items()}
     )
     engine = open_engine(on, model, sleep=sleep, sensitivity=sensitivity)
-    return evaluate_set(engine, recordings, full).summary()
+    if against is None:
+        return evaluate_set(engine, recordings, full).summary()
+
+    from gru_kws.cli.evaluate import sound_alikes
+    from gru_kws.evaluation.comparison import compare
+
+    other = open_engine(on, against, sleep=sleep, sensitivity=sensitivity)
+    return compare(engine, other, recordings, full, lambda: sound_alikes(model)).summary()
 
 
 def generate(model: Model, out: Place, *, cpu: str = "portable", prefix: str = "kws") -> None:

@@ -3,15 +3,16 @@
 import glob
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
 from gru_kws.data import audio, layouts, splits, transcripts
 from gru_kws.data.audio import Pcm
 from gru_kws.data.folders import LeftOut, files_below
-from gru_kws.data.labels import SILENCE, UNKNOWN, nfc, spoken
+from gru_kws.data.labels import SILENCE, UNKNOWN, nfc, readings, spoken
 from gru_kws.data.labels import word_key as word_key
 from gru_kws.data.layouts import BACKGROUND
 from gru_kws.data.splits import SPLITS as SPLITS
@@ -39,6 +40,8 @@ class Recording:
     split: Split = "test"
     span: tuple[int, int] | None = None
     """The first sample and the end, if this is only a part of its source."""
+    slots: Mapping[str, object] | None = None
+    """Those that the event of a sentence must have, if they are known. `word` is its intent."""
 
     @property
     def name(self) -> str:
@@ -46,6 +49,11 @@ class Recording:
         if isinstance(self.source, Path):
             return f"{self.source.parent.name}/{self.source.name}"
         return self.word
+
+    @property
+    def named_for_training(self) -> bool:
+        """By the rule of Speech Commands."""
+        return _SPEAKER_MARK in self.name and splits.by_hash(self.speaker) == "train"
 
     @property
     def fingerprint(self) -> tuple[object, ...]:
@@ -86,21 +94,30 @@ class Recordings(list[Recording]):
         """Whether subfolders say which recordings are for what."""
 
 
+def _matcher(labels: Sequence[str]) -> Callable[[str], int | None]:
+    """From a name to the place of the label that is spelt so, or else that is said so."""
+    places = {each: place for place, label in enumerate(labels) for each in readings(label)}
+    for spell in (spoken, word_key, str):
+        places |= {spell(label): place for place, label in enumerate(labels)}
+
+    def match(name: str) -> int | None:
+        keys = name, word_key(name), *readings(name)
+        return next((places[key] for key in keys if key in places), None)
+
+    return cache(match)
+
+
 def label_indices(clips: Iterable[Recording], labels: Sequence[str]) -> list[int]:
     """Each clip's place in `labels`. A word that the model does not have is unknown."""
-    spellings = spoken, word_key, str
-    places = {spell(label): place for spell in spellings for place, label in enumerate(labels)}
+    match = _matcher(labels)
 
-    def place(word: str, default: int) -> int:
-        return next((places[key] for s in spellings[::-1] if (key := s(word)) in places), default)
+    def place(clip: Recording) -> int:
+        # A negative clip whose name tells its word is no negative to a model that has that word.
+        is_negative = clip.word in (SILENCE, UNKNOWN)
+        found = match(clip.text if is_negative else clip.word)
+        return labels.index(clip.word if is_negative else UNKNOWN) if found is None else found
 
-    # A negative clip whose name tells its word is no negative to a model that has that word.
-    return [
-        place(clip.text, places[clip.word])
-        if clip.word in (SILENCE, UNKNOWN)
-        else place(clip.word, places[UNKNOWN])
-        for clip in clips
-    ]
+    return list(map(place, clips))
 
 
 def _files(folder: Path, left_out: LeftOut) -> tuple[list[Path], list[Path]]:
@@ -120,14 +137,32 @@ def _not_audio(found: Recordings, others: Iterable[Path]) -> Recordings:
     return found
 
 
-def clips(folder: Path, words: Sequence[str] = ()) -> Recordings:
-    """Every clip below `folder`. `words` are keywords for certain, whatever they are called."""
+def clips(folder: Path, words: Sequence[str] = (), transcribed: bool = False) -> Recordings:
+    """Every clip below `folder`. `words` are keywords for certain, whatever they are called.
+
+    With `transcribed`, a clip that has a transcript needs no folder: it is UNKNOWN, with its text.
+    """
     if not folder.is_dir():
         raise KwsError(f"{folder} is not a folder")
-    found, whole = Recordings(), splits.of_path(folder)
+    found, whole, match_word = Recordings(), splits.of_path(folder), _matcher(words)
     paths, others = _files(folder, found.left_out)
+    texts, used = transcripts.read(others, paths, found.left_out) if transcribed else ({}, [])
+    for path, split in _split(found, folder, {path: nfc(path.name) for path in texts}).items():
+        found.append(Recording(path, UNKNOWN, texts[path], nfc(path.name), split))
+    paths = [path for path in paths if path not in texts]
     lists = [path for path in others if path.name == layouts.EDGE_IMPULSE_LABELS]
-    for path, label in layouts.labels(folder, paths, lists, words, found.left_out).items():
+    # A folder that is only said like a keyword is that keyword's.
+    names = {nfc(name) for path in paths for name in path.parts[len(folder.parts) : -1]}
+    keys = {word_key(word) for word in words}
+    said_so = {
+        name: words[at]
+        for name in sorted(names)
+        if word_key(name) not in keys and (at := match_word(name)) is not None
+    }
+    wanted = [*(word for word in words if word not in said_so.values()), *said_so]
+    wanted += [word for word in said_so.values() if word_key(word) in map(word_key, names)]
+    labelled = layouts.labels(folder, paths, lists, wanted, found.left_out) if paths else {}
+    for path, label in labelled.items():
         if label.word == BACKGROUND:
             continue
         found.split_by_folder |= bool(label.split)
@@ -142,10 +177,11 @@ def clips(folder: Path, words: Sequence[str] = ()) -> Recordings:
         own = splits.by_hash(speaker)
         # Only Speech Commands' names set a test part aside. Other clips are too dear.
         own = "train" if own == "test" and not marked else own
-        found.append(Recording(path, label.word, text, speaker, label.split or whole or own))
+        word = said_so.get(label.word, label.word)
+        found.append(Recording(path, word, text, speaker, label.split or whole or own))
     if not found:
         raise KwsError(f"{folder} needs a folder for each word, such as {folder / 'yes'}")
-    return _not_audio(found, (path for path in others if path not in lists))
+    return _not_audio(found, sorted(set(others).difference(lists, used)))
 
 
 def _split(found: Recordings, folder: Path, speakers: dict[Path, str]) -> dict[Path, Split]:

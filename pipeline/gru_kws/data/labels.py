@@ -29,6 +29,13 @@ def spoken(text: str) -> str:
     return " ".join(_TOKEN.findall(" ".join(pieces))) or text
 
 
+@lru_cache(maxsize=1 << 10)
+def readings(phrase: str) -> tuple[str, ...]:
+    """`spoken`, and the phrase's other readings in English: "call 911" is "call nine one one"."""
+    others = english.readings(phrase) if phrase.isascii() and _READ_ALOUD.search(phrase) else ()
+    return tuple(dict.fromkeys([spoken(phrase), *(" ".join(each) for each in others if each)]))
+
+
 def nfc(name: str) -> str:
     """A file's name as it is typed, since macOS stores accents apart from their letters."""
     return unicodedata.normalize("NFC", name)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.data.folders import LeftOut
-from gru_kws.data.labels import nfc, spoken
+from gru_kws.data.labels import nfc, readings, spoken
 from gru_kws.errors import KwsError
 
 MAX_BYTES = 64 << 20
@@ -84,10 +84,10 @@ def read(
 
 def places(text: str, word: str) -> list[float]:
     """Each place where `text` has the word or phrase, as a share of the text's length."""
-    whole, wanted = f" {spoken(text)} ", f" {spoken(word)}"
-    if wanted not in whole:
+    whole = f" {spoken(text)} "
+    if not (wanted := [re.escape(each) for each in readings(word) if f" {each} " in whole]):
         return []
-    return [found.end() / len(whole) for found in re.finditer(f"{re.escape(wanted)}(?= )", whole)]
+    return [found.end() / len(whole) for found in re.finditer(f" ({'|'.join(wanted)})(?= )", whole)]
 
 
 def excuses(

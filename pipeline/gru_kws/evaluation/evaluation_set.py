@@ -11,7 +11,9 @@ from gru_kws.data import corpus
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
 from gru_kws.data.corpus import Part, Recording
 from gru_kws.errors import KwsError
+from gru_kws.evaluation import learned
 from gru_kws.evaluation.trials import read_clip
+from gru_kws.model.model import Model
 from gru_kws.progress import progress
 
 KINDS = ("clips", "speech", "noise", "music", "rooms")
@@ -33,7 +35,7 @@ def _held_out(
     kind: str, folder: Path, split: Part | None, words: Sequence[str]
 ) -> tuple[list[Recording], str]:
     if kind == "clips":
-        found = corpus.clips(folder, words)
+        found = corpus.clips(folder, words, transcribed=True)
     else:
         found = corpus.speech(folder) if kind == "speech" else corpus.noise(folder)
     chosen = corpus.held_out(folder, found, split)
@@ -52,6 +54,8 @@ class EvaluationSet:
     music: Sequence[Recording] = ()
     rooms: Sequence[Recording] = ()
     parts: Mapping[str, str] = field(default_factory=dict)
+    with_learned: bool = False
+    """Whether the user has asked for the recordings of training too."""
 
     @classmethod
     def read(
@@ -71,17 +75,36 @@ class EvaluationSet:
                 files = {realpath(str(each.source)): each for part, _ in chosen for each in part}
                 found[kind] = list(files.values())
                 parts[kind] = " and ".join(dict.fromkeys(part for _, part in chosen))
-        return cls(**found, parts=parts)
+        return cls(**found, parts=parts, with_learned=split in ("train", "all"))
 
     def decoded(self) -> Self:
         """The same set with its clips in memory, since every stream plays them."""
         clips, count = [], 0
         for clip in progress(self.clips, "decoding"):
-            if count < KEPT_HOURS * 3600 * SAMPLE_RATE:
+            if isinstance(clip, _Decoded):
+                count += len(clip.samples)
+            elif count < KEPT_HOURS * 3600 * SAMPLE_RATE:
                 clip = _Decoded(**clip.fields(), samples=read_clip(clip))
                 count += len(clip.samples)
             clips.append(clip)
         return replace(self, clips=clips)
+
+    def without_learned(self, *models: Model) -> Self:
+        """Without the clips that any of the models learned from."""
+        known = set[bytes]().union(*map(learned.of_model, models))
+        if self.with_learned or not (known and self.clips):
+            return self
+        clips = [c for c in self.decoded().clips if learned.fingerprint(read_clip(c)) not in known]
+        if len(clips) == len(self.clips):
+            return replace(self, clips=clips)
+        if not clips:
+            raise KwsError(
+                "the model learned from all of these clips, so they would flatter it: "
+                "record new takes to measure on"
+            )
+        count = len(self.clips) - len(clips)
+        print(f"Left out {count:,} clips that the model learned from.", file=sys.stderr)
+        return replace(self, clips=clips, parts={**self.parts, "clips": "not learned"})
 
     def to_json(self) -> dict[str, dict[str, Any]]:
         return {

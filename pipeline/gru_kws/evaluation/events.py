@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from gru_kws.data import transcripts
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.evaluation.rates import Median, PerHour, Proportion
-from gru_kws.evaluation.streams import StreamResult
+from gru_kws.evaluation.streams import Segment, StreamResult
+from gru_kws.evaluation.trials import is_intent
 from gru_kws.fixed.detector import FIRST_WORD, Event
 
 LATEST_HIT = SAMPLE_RATE // 2
@@ -54,25 +55,39 @@ class Detections:
         return self._by_word(self.wrong)
 
 
+def _is_own(event: Event, segment: Segment) -> bool:
+    slots = segment.recording.slots
+    if event.label == segment.labels[-1]:
+        return slots is None or dict(event.slots) == dict(slots)
+    return event.label in segment.labels
+
+
 def score_detections(stream: StreamResult) -> Detections:
     """A hit is exactly a trial's own events, in order, from its start to 0.5 s after its end.
 
-    A trial has fired if any event comes before the next one starts.
+    A trial has fired if any event comes before the next one starts. That is also how long a
+    sentence has for its event, which must have exactly its slots.
     """
-    segments = stream.segments
+    segments, recipe = stream.segments, stream.model.recipe
     hit, fired, wrong = np.zeros((3, len(segments)), np.bool_)
     in_time: dict[int, list[Event]] = {}
     for event, index in zip(stream.events, stream.event_segments().tolist(), strict=True):
-        if index >= 0:
-            fired[index] = True
-            wrong[index] |= event.label not in segments[index].labels
-            if segments[index].start < event.sample <= segments[index].end + LATEST_HIT:
-                in_time.setdefault(index, []).append(event)
+        if index < 0:
+            continue
+        segment = segments[index]
+        fired[index] = True
+        wrong[index] |= not _is_own(event, segment)
+        is_sentence = is_intent(recipe, recipe.labels[segment.labels[-1]])
+        if segment.start < event.sample and (
+            is_sentence or event.sample <= segment.end + LATEST_HIT
+        ):
+            in_time.setdefault(index, []).append(event)
     delays = []
     for index, events in in_time.items():
-        if tuple(event.label for event in events) == segments[index].labels:
+        segment = segments[index]
+        if tuple(e.label for e in events) == segment.labels and _is_own(events[-1], segment):
             hit[index] = True
-            delays.append((events[-1].sample - segments[index].word_end) / SAMPLE_RATE)
+            delays.append((events[-1].sample - segment.word_end) / SAMPLE_RATE)
     return Detections(stream, hit, fired, Median(tuple(delays)), wrong)
 
 
@@ -82,6 +97,11 @@ class FalseAlarms:
 
     stream: StreamResult
     false: Sequence[Event]
+
+    @property
+    def said(self) -> list[Event]:
+        false = set(self.false)
+        return [event for event in self.stream.events if event not in false]
 
     @property
     def hours(self) -> float:

@@ -16,7 +16,7 @@ from gru_kws.evaluation.parallel import Workers
 from gru_kws.evaluation.rates import Figure, PerHour
 from gru_kws.evaluation.scenarios import clips_by_word, scenarios
 from gru_kws.evaluation.streams import run_clips, run_continuous
-from gru_kws.evaluation.trials import shuffled
+from gru_kws.evaluation.trials import is_intent, shuffled
 from gru_kws.model.model import Model
 
 _GROUP_TITLES = {
@@ -170,7 +170,11 @@ def measure(
             if only is None or name in only
         }
         # A board that prints only events has no scores to classify a clip with.
+        # Nor is a sentence over in the time that a clip is given.
         scored = clean and len(clean.result().scores)
+        scored = scored and not any(
+            is_intent(model.recipe, w) for w in clips_by_word(model, data.clips)
+        )
         classified = {
             name: workers.submit(classify, classifier, data.clips)
             for name, (classify, classifier) in classifiers.items()
@@ -191,9 +195,10 @@ def evaluate_set(engine: Engine, data: EvaluationSet, full: bool = False) -> Eva
     if not (data.clips or data.speech or data.noise or data.music):
         raise KwsError("there is nothing to measure on: give --clips, --speech or both")
     engine.model.require_audio("evaluate")
+    data = data.without_learned(engine.model)
     if data.clips and not clips_by_word(engine.model, data.clips):
         raise KwsError(
             f"none of the clips is of a word of the model, such as {engine.model.words[0]!r}: "
-            "each word needs a folder of its name"
+            "each word needs new takes, in a folder of its name or with a transcript"
         )
     return measure(engine, data, full=full)

@@ -78,9 +78,10 @@ def scenarios(model: Model, data: EvaluationSet, full: bool = False) -> dict[str
     if data.rooms:
         measured = Condition(rooms=[impulse_response(room) for room in data.rooms])
         found["measured rooms"] = clips_in(lambda: measured)
-    if commands:
-        twice = [pair for clips in by_word.values() for pair in trials.paired(clips)]
-        found["quick commands"] = _pairs(trials.paired(commands), trials.QUICK_GAP_SECONDS)
+    if plain := [own for word, own in by_word.items() if not trials.is_intent(model.recipe, word)]:
+        twice = [pair for clips in plain for pair in trials.paired(clips)]
+        mixed = trials.paired(trials.shuffled([clip for clips in plain for clip in clips]))
+        found["quick commands"] = _pairs(mixed, trials.QUICK_GAP_SECONDS)
         found["same word twice"] = _pairs(trials.shuffled(twice), trials.QUICK_GAP_SECONDS)
     if wakes and commands:
         pairs = list(zip(wakes, cycle(commands)))

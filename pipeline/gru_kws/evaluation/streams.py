@@ -1,5 +1,6 @@
 """Recordings joined into one stream and played to an engine, with no reset."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -15,11 +16,13 @@ from gru_kws.errors import KwsError
 from gru_kws.evaluation import trials
 from gru_kws.evaluation.conditions import CLEAN, Condition
 from gru_kws.evaluation.trials import Trial
-from gru_kws.fixed.detector import Event, adjust, find_events
+from gru_kws.fixed.detector import FIRST_WORD, Event, Report, adjust, find_events
 from gru_kws.model.model import Model
 from gru_kws.progress import progress
 
 GAP_SECONDS = 1.0
+SENTENCE_GAP_SECONDS = 1.0
+"""More after a sentence, which may be reported only after a pause."""
 
 Indices = NDArray[np.intp]
 
@@ -44,6 +47,7 @@ class StreamResult:
     scores: NDArray[np.int16]
     awake: NDArray[np.bool_]
     events: Sequence[Event]
+    reports: Sequence[Report] = ()
 
     @property
     def recordings(self) -> list[Recording]:
@@ -80,16 +84,20 @@ class StreamResult:
         """
         recipe, hop = self.model.recipe, self.model.recipe.front_end.hop
         if recipe.wake is None or not self.segments[0].labels:
-            return find_events(self.scores, thresholds, recipe)
+            return find_events(self.scores, thresholds, recipe, self.reports)
         wake, always_open = (
             self.model.labels.index(recipe.wake),
             recipe.model_copy(update={"wake": None}),
         )
         events, firsts = [], (self.starts // hop).tolist()
+        samples = [report.sample for report in self.reports]
         for segment, first, end in zip(self.segments, firsts, [*firsts[1:], None], strict=True):
             settings = recipe if segment.labels[0] == wake else always_open
-            found = find_events(self.scores[first:end], thresholds, settings)
-            events += [replace(event, sample=event.sample + first * hop) for event in found]
+            scores, start = self.scores[first:end], first * hop
+            own = slice(bisect(samples, start), bisect(samples, start + len(scores) * hop))
+            reports = [report.later(-start) for report in self.reports[own]]
+            found = find_events(scores, thresholds, settings, reports)
+            events += [event.later(start) for event in found]
         return events
 
     def segment_of(self, samples: Sequence[int] | Indices) -> Indices:
@@ -105,15 +113,17 @@ def _run(engine: Engine, chunks: Iterable[Pcm], segments: Sequence[Segment]) -> 
     scores = [np.zeros((0, len(engine.model.labels)), np.int16)]
     awake = [np.zeros(0, bool)]
     events: list[Event] = []
+    reports: list[Report] = []
     for trace in engine.stream(audio.rechunk(chunks)):
         if len(trace.scores):
             scores.append(trace.scores)
             awake.append(trace.awake)
         events += trace.events
+        reports += trace.reports
     if not segments:
         raise KwsError("there are no recordings to measure on")
     frames = np.concatenate(scores), np.concatenate(awake)
-    return StreamResult(engine.model, segments, *frames, events)
+    return StreamResult(engine.model, segments, *frames, events, reports)
 
 
 def run_trials(
@@ -121,6 +131,9 @@ def run_trials(
 ) -> StreamResult:
     """Play the trials in their order, `gap` seconds apart, in the room of `condition`."""
     segments: list[Segment] = []
+    model = engine.model
+    slow = {at for at, word in enumerate(model.labels) if trials.is_intent(model.recipe, word)}
+    slow |= {FIRST_WORD - 1} if slow else set()  # other words may pass for a sentence
 
     def chunks() -> Iterator[Pcm]:
         # Noise changes its level in the middle of a gap, where that gives no word away.
@@ -130,7 +143,9 @@ def run_trials(
             following, first = next(rest, None), at + half
             places = (first + place for place in (trial.start, trial.end, trial.word_end))
             segments.append(Segment(trial.recording, first, trial.labels, *places))
-            mixed = condition.mix(trial.signal, (half, half if following else 2 * half), at)
+            after = half if following else 2 * half
+            after += round(SENTENCE_GAP_SECONDS * SAMPLE_RATE) * (trial.labels[-1] in slow)
+            mixed = condition.mix(trial.signal, (half, after), at)
             at += len(mixed)
             yield mixed
 

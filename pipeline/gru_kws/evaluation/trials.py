@@ -13,6 +13,7 @@ from gru_kws.data.levels import loudest_rms, word_span
 from gru_kws.evaluation.backgrounds import Signal, looped
 from gru_kws.evaluation.conditions import CLEAN, Condition
 from gru_kws.model.model import Model
+from gru_kws.model.recipe import Recipe
 
 SEED = 0
 MAX_CLIP_SECONDS = 60
@@ -38,6 +39,11 @@ class Trial:
     end: int
     word_end: int
     recording: Recording
+
+
+def is_intent(recipe: Recipe, word: str) -> bool:
+    """Whether the word stands for sentences, whose events have slots and may come late."""
+    return recipe.is_typed(word) and word not in recipe.pronunciations
 
 
 def read_clip(clip: Recording) -> Pcm:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gru_kws.evaluation import learned
 from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.evaluation.stored import with_background
 from gru_kws.evaluation.thresholds import Calibration, calibrate
@@ -104,6 +105,9 @@ def finish(
     """Set the thresholds, and write the card."""
     calibration = calibrate(model, validation, kept=first_thresholds.kept(job))
     model = replace(calibration.model, card=card.write(job, recorded, synthesized, calibration))
+    model = replace(
+        model, metrics=model.metrics | learned.metrics(job.base, job.data["clips"].train)
+    )
     if job.recipe.training.store_outputs:
         model = with_background(model, validation)
     return model, calibration
