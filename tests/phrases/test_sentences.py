@@ -23,28 +23,21 @@ def of(*templates, phrases=()):
     return grammar(of_templates(templates) + rivals_of(phrases))
 
 
-def paths(made):
-    """Every path, read straight from the tables: its text, label and slots, or None for a rival."""
-    leaving = {}
-    for arc in made.arcs:
-        assert arc.source < arc.target
+def real(made):
+    """Every sentence with its slots, read straight from the tables."""
+    assert all(arc.source < arc.target for arc in made.arcs)
+    leaving, found = {}, {}
+    for arc in (arc for arc in made.arcs if arc.slot != RIVAL):
         leaving.setdefault(arc.source, []).append(arc)
     waiting = [(0, (), Counter())]
-    while waiting:
-        state, words, codes = waiting.pop()
+    for state, words, codes in waiting:
         for ending in (each for each in made.endings if each.state == state):
-            total = codes + Counter(dict(ending.fixed))
-            slots = None
-            if RIVAL not in total:
-                slots = {made.slots[k].name: made.slots[k].value(v) for k, v in total.items()}
-            yield " ".join(words), ending.label, slots
+            total = (codes + Counter(dict(ending.fixed))).items()
+            found[" ".join(words)] = {made.slots[k].name: made.slots[k].value(v) for k, v in total}
         for arc in leaving.get(state, ()):
             added = codes + Counter({arc.slot: arc.addend})
             waiting.append((arc.target, (*words, made.words[arc.word].text), added))
-
-
-def real(made):
-    return {text: slots for text, _, slots in paths(made) if slots is not None}
+    return found
 
 
 def is_rival(made, text):
