@@ -296,7 +296,7 @@ def test_confusable_pairs_are_named_with_a_rewording():
     made = of("wait {1..60} minutes", "(light|right) it", phrases=phrases)
     mute, lights, numbers = confusable(made, {p: lexicon.pronunciations(p) for p in phrases})
     assert mute.startswith("'mute' and 'unmute' will often be confused")
-    assert lights.endswith("as in 'lights out'.")
+    assert lights.endswith("Reword them with 'start' and 'stop'.")
     assert "fifteen/fifty, forty/fourteen, sixteen/sixty, thirteen/thirty." in numbers
     assert confusable(of(), {"开灯": ("K AY",), "关灯": ("G AY",)})[0].startswith(
         "'关灯' and '开灯'"

@@ -14,9 +14,11 @@ MOST_PAIRS = 4
 _RHYME = 3
 """Opposites that end in this many of the same phonemes differ only in a weak first syllable."""
 _REWORDINGS = {
-    "off": "out", "unmute": "restore", "unlock": "open", "decrease": "lower", "disable": "stop",
-    "deactivate": "stop", "disarm": "release", "disconnect": "drop", "unpause": "resume",
-    "go": "start", "no": "cancel",
+    "off": "'start' and 'stop'", "unmute": "'mute' and 'sound back'", "unlock": "'lock' and 'open'",
+    "decrease": "'increase' and 'lower'", "disable": "'enable' and 'stop'",
+    "deactivate": "'activate' and 'stop'", "disarm": "'arm' and 'stand down'",
+    "disconnect": "'connect' and 'drop'", "unpause": "'pause' and 'resume'",
+    "go": "'start' in place of 'go'",
 }  # fmt: skip
 
 
@@ -80,8 +82,6 @@ def _keys(word: str, sounds: rivals.Sounds) -> Iterator[object]:
 def _note(words: tuple[str, str], sentences: tuple[Sentence, Sentence]) -> str:
     first, second = (each.text for each in sentences)
     advice = f"Give one a word that the other lacks, as in {second + ' now'!r}"
-    for word, text in zip(words, (first, second), strict=True):
-        if word in _REWORDINGS:
-            reworded = " ".join(_REWORDINGS[word] if w == word else w for w in text.split())
-            advice = f"Reword one, as in {reworded!r}"
+    for word in filter(_REWORDINGS.__contains__, words):
+        advice = f"Reword them with {_REWORDINGS[word]}"
     return f"{first!r} and {second!r} will often be confused. {advice}."
