@@ -25,7 +25,8 @@ pytestmark = pytest.mark.slow
 RATE = audio.SAMPLE_RATE
 CLIPS_PER_WORD = 49
 """As many as the rarest word has."""
-KNOWN_SOUND_ALIKES = ["lift", "laughed", "gown", "town", "guess"]
+REAL_SOUND_ALIKES = ["loft", "dawn", "mess", "shop", "rice"]
+"""No recipe may name these, though training may draw one among its random near misses."""
 UNSEEN_SOUND_ALIKES = ["yex", "noke", "ulp", "dowth", "lesk", "ripe", "onk", "oss", "stob", "goke"]
 """No training may say these: the shipped recipe lists them under `never_say`."""
 VOICES = [
@@ -131,10 +132,11 @@ def test_poor_microphones_and_whispers_cost_little(engine, validation, clean, na
 
 
 @pytest.mark.parametrize(
-    "words", [KNOWN_SOUND_ALIKES, UNSEEN_SOUND_ALIKES], ids=["known", "unseen"]
+    "words", [REAL_SOUND_ALIKES, UNSEEN_SOUND_ALIKES], ids=["real", "unseen"]
 )
 def test_words_that_sound_alike_seldom_fire(engine, tmp_path, words):
     """On synthesized voices."""
+    assert not set(words) & set(engine.model.recipe.synthesis.sound_alikes)
     clips, path = [], tmp_path / "word.wav"
     for word in words:
         for voice in VOICES:
