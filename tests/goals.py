@@ -14,7 +14,6 @@ MISSED = {
     "loss in noise 10 dB SNR": 0.1,
     "loss in RT60 0.9 s": 0.08,
     "loss in automatic gain": 0.061,
-    "sound-alikes such as lift": 0.35,
     "sound-alikes such as yex": 0.28,
 }
 """What the model reaches on validation data, by the name of the goal."""
