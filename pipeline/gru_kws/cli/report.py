@@ -8,12 +8,13 @@ from gru_kws.cli import options
 from gru_kws.cli.evaluation_set import add_evaluation_set, read_evaluation_set
 from gru_kws.model.folder import load
 from gru_kws.report import FIGURES, PAGE, write_report
+from gru_kws.report.reasons import Peak
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_evaluation_set(parser)
     parser.add_argument(
-        "--recording", type=Path, metavar="FILE", help="to show frame by frame (default: a demo)"
+        "--recording", type=Path, metavar="FILE", help="to explain, peak by peak (default: a demo)"
     )
     parser.add_argument(
         "--out",
@@ -29,4 +30,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     model = load(args.model)
     figures = write_report(model, read_evaluation_set(args, model), args.out, args.recording)
-    print(json.dumps(figures, indent=2) if args.json else f"Wrote {args.out / PAGE}")
+    if args.json:
+        print(json.dumps(figures, indent=2))
+        return
+    for peak in figures["recording"]["peaks"] if args.recording else ():
+        print(Peak(**peak))
+    print(f"Wrote {args.out / PAGE}")

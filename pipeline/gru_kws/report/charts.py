@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-WIDTH, HEIGHT = 480, 260
-LEFT, RIGHT, TOP, BOTTOM = 50, 464, 14, 216
+WIDTH, HEIGHT = 360, 210
+LEFT, RIGHT, TOP, BOTTOM = 56, 342, 10, 168
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,9 @@ class Axis:
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return round(self.start + min(max(share, 0), 1) * (self.end - self.start), 1)
 
+    def holds(self, value: float) -> bool:
+        return self.ticks[0] <= value <= self.ticks[-1]
+
 
 @dataclass(frozen=True)
 class Dot:
@@ -30,7 +33,7 @@ class Dot:
     tip: str
     y_range: Sequence[float] | None = None
     x_range: Sequence[float] | None = None
-    chosen: bool = False
+    verdict: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Chart:
     y: Axis
     dots: Sequence[Dot]
     bars: bool = False
+    limit: float | None = None
 
 
 def ticks(low: float, high: float) -> list[float]:

@@ -1,7 +1,7 @@
 """Every figure of the report, as plain data: it is written as JSON and drawn on the page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
@@ -22,11 +22,11 @@ from gru_kws.evaluation.rates import Proportion
 from gru_kws.evaluation.scenarios import clips_by_word
 from gru_kws.evaluation.streams import run_clips
 from gru_kws.evaluation.trials import shuffled
-from gru_kws.fixed.detector import DEFAULT_SENSITIVITY, ONE, adjust
+from gru_kws.fixed.detector import ONE
 from gru_kws.model.model import Model
+from gru_kws.report import trade_off
 
 SAMPLE_CLIPS = 1000
-SENSITIVITIES = range(2, 101, 2)
 DELAY_BIN = 0.04
 
 Json = dict[str, Any]
@@ -50,10 +50,13 @@ CURVES = {
 
 
 def _curves(engine: Engine, data: EvaluationSet) -> Json:
-    """On a seeded sample of the keyword clips, since each point is a run of its own."""
+    """Each point is a run of its own, so many clips give way to a seeded sample of the keywords.
+
+    Few clips are all played, and the clean point is then the headline's `hit_rate`.
+    """
     keywords = [clip for some in clips_by_word(engine.model, data.clips).values() for clip in some]
-    if not (clips := shuffled(keywords)[:SAMPLE_CLIPS]):
-        return {}
+    sampled = len(data.clips) > SAMPLE_CLIPS
+    clips = shuffled(keywords)[:SAMPLE_CLIPS] if sampled else data.clips
     noise = background(data.noise) if data.noise else pink_noise()
 
     def hit_rate(engine: Engine, field: str, value: Any) -> Json:
@@ -74,7 +77,8 @@ def _curves(engine: Engine, data: EvaluationSet) -> Json:
         ]
         for field, curve in CURVES.items()
     }
-    return {"clean": clean.result(), "noise": "given" if data.noise else "pink", **points}
+    noise_kind = "given" if data.noise else "pink"
+    return {"clean": clean.result(), "sampled": sampled, "noise": noise_kind, **points}
 
 
 def _engines(model: Model, host: Classification) -> Json:
@@ -96,19 +100,6 @@ def _engines(model: Model, host: Classification) -> Json:
         }
         for name, run in (runs | {"host": host}).items()
     }
-
-
-def _trade_off(model: Model, evaluation: Evaluation) -> list[Json]:
-    speech = {kind: each for kind, each in evaluation.alarms.items() if kind == "speech"}
-    plain = replace(evaluation, classifications={}, by_condition={}, alarms=speech)
-    points = []
-    for sensitivity in SENSITIVITIES:
-        levels = [level / ONE for level in adjust(model.fixed_thresholds, sensitivity)]
-        rates = plain.at(levels).figures
-        rates.pop("median_delay", None)
-        point = {"sensitivity": sensitivity, "chosen": sensitivity == DEFAULT_SENSITIVITY}
-        points.append(point | {name: rate.to_json() for name, rate in rates.items()})
-    return points
 
 
 def _delays(times: Sequence[float]) -> list[Json]:
@@ -144,5 +135,5 @@ def gather(engine: Engine, evaluation: Evaluation, cost: Cost | None) -> Json:
         figures["delays"] = _delays(evaluation.detections.delay.times)
         figures["curves"] = _curves(engine, evaluation.data)
     if evaluation.detections or evaluation.alarms:
-        figures["trade_off"] = _trade_off(model, evaluation)
+        figures["trade_off"] = trade_off.measure(evaluation)
     return figures

@@ -1,103 +1,189 @@
-"""The mistakes that the model was surest of, with their sound."""
+"""Every mistake on the recordings, with its reason and its sound."""
 
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gru_kws.data import audio, levels
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
-from gru_kws.data.corpus import Recording
-from gru_kws.evaluation.events import Detections, FalseAlarms
+from gru_kws.engines.base import Engine, Event
+from gru_kws.evaluation.events import LATEST_HIT, Detections, FalseAlarms
 from gru_kws.evaluation.measures import Evaluation
-from gru_kws.evaluation.trials import read_clip
-from gru_kws.fixed.detector import FIRST_WORD, ONE
+from gru_kws.evaluation.streams import StreamResult
+from gru_kws.evaluation.trials import is_intent, read_clip
+from gru_kws.fixed.detector import FIRST_WORD, ONE, find_events
+from gru_kws.report.reasons import Reasons
 
-SHOWN = 6
-BEFORE_ALARM, AFTER_ALARM = 3 * SAMPLE_RATE // 2, SAMPLE_RATE // 2
-LONGEST = 5 * SAMPLE_RATE
+BEFORE, AFTER = 2 * SAMPLE_RATE, SAMPLE_RATE // 2
+"""The samples of the stream that are played around a word or an event."""
+LONGEST_WORD = 8 * SAMPLE_RATE
 
 
 @dataclass(frozen=True, eq=False)
 class Mistake:
-    """`score` is the highest that the right word reached, or with none, that any word did."""
+    """A mistake in the segment of `stream` that has this `index`, with the `events` that it gave.
 
-    file: str
-    said: str
-    heard: list[str]
+    For a miss, `score` is the highest that the right word reached, and else that the event's did.
+    """
+
+    stream: StreamResult
+    index: int
+    events: Sequence[Event]
     score: float
-    time: float | None
-    sound: Pcm
+    reason: str | None = None
+    """Only a miss has one."""
+    heard_alone: bool = False
+
+    @property
+    def said(self) -> str:
+        segment = self.stream.segments[self.index]
+        if self.reason:
+            return self.stream.model.labels[segment.labels[-1]]
+        return segment.recording.text or segment.recording.word
+
+    @property
+    def said_slots(self) -> dict[str, object]:
+        return dict(self.stream.segments[self.index].recording.slots or {})
+
+    @property
+    def file(self) -> str:
+        return self.stream.segments[self.index].recording.name
+
+    @property
+    def before(self) -> str | None:
+        """The file that came before it in the stream."""
+        return self.stream.segments[self.index - 1].recording.name if self.index else None
+
+    @property
+    def time(self) -> float | None:
+        """Of the first event, in its file."""
+        first = self.stream.segments[self.index].first
+        return (self.events[0].sample - first) / SAMPLE_RATE if self.events else None
+
+    def clip(self) -> Pcm:
+        return read_clip(self.stream.segments[self.index].recording)
+
+    def sound(self) -> Pcm:
+        """The missed word or the false event, with what came before it in the stream."""
+        segments = self.stream.segments
+        if self.reason:
+            segment = segments[self.index]
+            start, end = segment.start, segment.end
+            if end - start > LONGEST_WORD:  # a word in long noise, of which it is the loudest part
+                loudest = int(levels.block_power(self.clip()).argmax()) * levels.BLOCK
+                start = segment.first + max(loudest - LONGEST_WORD // 2, 0)
+                end = start + LONGEST_WORD
+        else:
+            start = end = self.events[0].sample
+        start, end = max(start - BEFORE, 0), end + AFTER
+        sound = np.zeros(end - start, np.int16)
+        first, last = self.stream.segment_of([start + 1, end]).clip(0)
+        for each in segments[first : last + 1]:
+            at = max(each.first - start, 0)
+            for part in audio.between(
+                each.recording.chunks(), start - each.first, end - each.first
+            ):
+                sound[at : at + len(part)] = part
+                at += len(part)
+        return sound
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "sound"}
+        names = (
+            "file",
+            "said",
+            "said_slots",
+            "score",
+            "time",
+            "before",
+            *["reason", "heard_alone"] * bool(self.reason),
+        )
+        found = {name: getattr(self, name) for name in names}
+        slots = [dict(event.slots) for event in self.events]
+        return found | {"heard": [event.word for event in self.events], "slots": slots}
 
 
-def _excerpt(recording: Recording, start: int, end: int) -> Pcm:
-    """Without holding a recording of hours in memory."""
-    pieces, at = [], 0
-    for chunk in recording.chunks():
-        pieces.append(chunk[max(start - at, 0) : end - at].copy())
-        if (at := at + len(chunk)) >= end:
-            break
-    return np.concatenate(pieces)
+def _why_missed(stream: StreamResult, index: int, events: Sequence[Event]) -> str:
+    segment, hop = stream.segments[index], stream.model.recipe.front_end.hop
+    label = segment.labels[-1]
+    if not (own := [event for event in events if event.label == label]):
+        following = stream.segments[index + 1 : index + 2]
+        hops = slice(
+            segment.first // hop, following[0].first // hop if following else len(stream.scores)
+        )
+        start, end = hops.start * hop, hops.stop * hop
+        reports = [each.later(-start) for each in stream.reports if start < each.sample <= end]
+        reasons = Reasons(stream.model, stream.scores[hops], stream.awake[hops], (), reports)
+        return reasons.unheard(label, 0, len(reasons.scores)).reason
+    if len(events) > 1:
+        return f"It gave {len(events)} events, and a hit is exactly one."
+    if own[0].sample <= segment.start:
+        return "Its event came before the loud part of the clip."
+    if is_intent(stream.model.recipe, own[0].word):
+        return "Its event has other slots than were said."
+    return f"Its event came over {LATEST_HIT / SAMPLE_RATE:g} s after its end."
 
 
-def _on_clips(detections: Detections) -> dict[str, list[Mistake]]:
-    stream = detections.stream
-    labels, segments = stream.model.labels, stream.event_segments()
-    peaks = stream.peaks
-    right = peaks[np.arange(len(peaks)), stream.truth]
-    # The right word cannot count as a rival, or a word that fired twice would rank as the worst.
-    is_right = np.arange(len(labels)) == stream.truth[:, None]
-    rival = np.where(is_right, 0, peaks)[:, FIRST_WORD:].max(axis=1)
-    is_word = stream.truth >= FIRST_WORD
+def _with_verdict_alone(engine: Engine, misses: Sequence[Mistake]) -> list[Mistake]:
+    """Plays each clip as `detect` does, but with the wake window open, as it is in the stream."""
+    settings, verdicts = engine.model.recipe.model_copy(update={"wake": None}), []
+    traces = engine.run_each(np.concatenate([miss.clip(), audio.TAIL]) for miss in misses)
+    for miss, trace in zip(misses, traces, strict=True):
+        events = find_events(trace.scores, engine.model.fixed_thresholds, settings, trace.reports)
+        alone, in_stream = ([each.word for each in some] for some in (events, miss.events))
+        verdicts.append(replace(miss, heard_alone=alone == [miss.said] != in_stream))
+    return verdicts
 
-    def mistake(index: int) -> Mistake:
-        clip = stream.segments[index].recording
-        words = [
-            labels[stream.events[each].label] for each in np.flatnonzero(segments == index).tolist()
-        ]
-        said = labels[stream.truth[index]] if is_word[index] else clip.text or clip.word
-        score = (right if is_word[index] else rival)[index] / ONE
-        return Mistake(clip.name, said, words, float(score), None, read_clip(clip)[:LONGEST])
 
-    misses = np.flatnonzero(is_word & ~detections.hit)
-    accepts = np.flatnonzero(~is_word & detections.fired)
+def _on_clips(engine: Engine, detections: Detections) -> dict[str, list[Mistake]]:
+    stream, events = detections.stream, defaultdict(list)
+    for event, index in zip(stream.events, stream.event_segments().tolist(), strict=True):
+        events[index].append(event)
+    truth, peaks = stream.truth, stream.peaks / ONE
+    misses = [
+        Mistake(stream, at, events[at], peaks[at, truth[at]], _why_missed(stream, at, events[at]))
+        for at in np.flatnonzero((truth >= FIRST_WORD) & ~detections.hit).tolist()
+    ]
+    accepts = [
+        Mistake(stream, at, events[at], peaks[at, events[at][0].label])
+        for at in np.flatnonzero((truth < FIRST_WORD) & detections.fired).tolist()
+    ]
+    rates = {word: (rate.value, word) for word, rate in detections.by_word.items()}
+    misses.sort(key=lambda miss: (rates[miss.said], not miss.events, miss.score))
     return {
-        "misses": [
-            *map(mistake, misses[np.argsort((right - rival)[misses], kind="stable")][:SHOWN])
-        ],
-        "false_accepts": [
-            *map(mistake, accepts[np.argsort(-rival[accepts], kind="stable")][:SHOWN])
-        ],
+        "misses": _with_verdict_alone(engine, misses) if misses else [],
+        "false_accepts": sorted(accepts, key=lambda each: -each.score),
     }
 
 
 def _on_continuous(alarms: FalseAlarms) -> list[Mistake]:
-    stream = alarms.stream
+    stream, found = alarms.stream, []
     hop = stream.model.recipe.front_end.hop
-    # An event carries the score with which it crossed the threshold; its peak comes later.
-    peaks = {
-        event: stream.scores[
-            event.sample // hop - 1 : (event.sample + AFTER_ALARM) // hop, event.label
-        ].max()
-        for event in alarms.false
-    }
-    segments = dict(zip(stream.events, stream.event_segments(), strict=True))
-    mistakes = []
-    for event in sorted(peaks, key=lambda event: -peaks[event])[:SHOWN]:
-        segment = stream.segments[segments[event]]
-        recording, at = segment.recording, event.sample - segment.first
-        sound = _excerpt(recording, max(at - BEFORE_ALARM, 0), at + AFTER_ALARM)
-        word, score = stream.model.labels[event.label], float(peaks[event] / ONE)
-        mistakes.append(
-            Mistake(recording.name, recording.text, [word], score, at / SAMPLE_RATE, sound)
-        )
-    return mistakes
+    segments = stream.segment_of([event.sample for event in alarms.false]).tolist()
+    for event, index in zip(alarms.false, segments, strict=True):
+        # An event carries the score with which it crossed the threshold; its peak comes later.
+        scores = stream.scores[event.sample // hop - 1 : (event.sample + AFTER) // hop, event.label]
+        found.append(Mistake(stream, index, [event], scores.max() / ONE))
+    return sorted(found, key=lambda each: -each.score)
 
 
-def worst(evaluation: Evaluation) -> dict[str, list[Mistake]]:
-    found = _on_clips(evaluation.detections) if evaluation.detections else {}
+def find(engine: Engine, evaluation: Evaluation) -> dict[str, list[Mistake]]:
+    """Misses go by word, weakest first, and begin with those that gave a wrong event. The others
+    begin with those that the model was surest of."""
+    found = _on_clips(engine, evaluation.detections) if evaluation.detections else {}
     for kind, alarms in evaluation.alarms.items():
         found["false_alarms" if kind == "speech" else f"{kind}_alarms"] = _on_continuous(alarms)
     return found
+
+
+def of_each_word(false_events: Sequence[Mistake], count: int) -> list[Mistake]:
+    """So many of them, taken from the words that fired in turn."""
+    seen: Counter[str] = Counter()
+
+    def turn(mistake: Mistake) -> int:
+        seen[mistake.events[0].word] += 1
+        return seen[mistake.events[0].word]
+
+    return sorted(false_events, key=turn)[:count]

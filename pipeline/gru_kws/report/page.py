@@ -1,45 +1,37 @@
 """The figures as one HTML page that needs no other file and no network."""
 
 import base64
-from dataclasses import replace
-from typing import Any
+import io
+from itertools import groupby
+
+import av
 
 from gru_kws import pages
-from gru_kws.data import audio
-from gru_kws.data.audio import Pcm
+from gru_kws.data.audio import SAMPLE_RATE, Pcm
+from gru_kws.evaluation.classification import LEAST_PEAK
+from gru_kws.fixed.detector import DEFAULT_SENSITIVITY, ONE
 from gru_kws.model.model import Model
-from gru_kws.report import charts
+from gru_kws.report import charts, trade_off
 from gru_kws.report.charts import Chart, Dot, across, ticks, upward
 from gru_kws.report.figures import CURVES, DELAY_BIN, Json
-from gru_kws.report.mistakes import Mistake
+from gru_kws.report.mistakes import Mistake, of_each_word
+from gru_kws.report.reasons import show_score
+from gru_kws.report.timeline import Timeline
+
+SHOWN = 6
+"""The mistakes of each word, and of each kind of false event, that can be played."""
+SHOWN_MISSES = 60
+"""Many words share this number, though each gets at least one."""
 
 
 def _sound(pcm: Pcm) -> str:
-    return f"data:audio/wav;base64,{base64.b64encode(audio.to_wav(pcm)).decode()}"
-
-
-def _trade_off(points: list[Json], cost: str, title: str, form: str) -> Chart | None:
-    """Misses against `cost`, around the chosen point: far from it nobody would set the dial."""
-    if any(
-        point.get(name, {}).get("value") is None for point in points for name in ("hit_rate", cost)
-    ):
-        return None
-    dots = []
-    for point in points:
-        hits, rate, chosen = point["hit_rate"], point[cost], point["chosen"]
-        tip = f"sensitivity {point['sensitivity']}: {1 - hits['value']:.1%} missed, "
-        tip += f"{form.format(round(rate['value'], 3))} {title}"
-        dot = Dot(rate["value"], 1 - hits["value"], tip)
-        if chosen:
-            missed = [1 - end for end in hits["interval"]]
-            dot = replace(dot, y_range=missed, x_range=rate["interval"], chosen=True)
-        dots.append(dot)
-    centre = next(dot for dot in dots if dot.chosen)
-    assert centre.x_range and centre.y_range
-    x_ticks = ticks(0, min(3 * max(centre.x_range), max(*centre.x_range, *(dot.x for dot in dots))))
-    y_ticks = ticks(0, min(2 * max(centre.y_range), 1))
-    shown = [dot for dot in dots if dot.x <= x_ticks[-1] and dot.y <= y_ticks[-1]]
-    return Chart(f"Against {title}", across(title, x_ticks, form), upward("missed", y_ticks), shown)
+    """As FLAC, in which the silence between clips takes no room."""
+    with av.open(content := io.BytesIO(), "w", "flac") as container:
+        stream = container.add_stream("flac", SAMPLE_RATE, layout="mono")
+        frame = av.AudioFrame.from_ndarray(pcm[None], "s16", "mono")
+        frame.sample_rate = SAMPLE_RATE
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return f"data:audio/flac;base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 def _curves(curves: Json) -> list[Chart]:
@@ -66,30 +58,29 @@ def _delays(bins: list[Json]) -> Chart:
 
 
 def render(
-    model: Model,
-    figures: Json,
-    mistakes: dict[str, list[Mistake]],
-    recording: tuple[str, Pcm],
-    timeline: dict[str, Any],
+    model: Model, figures: Json, mistakes: dict[str, list[Mistake]], recording: Timeline
 ) -> str:
     environment = pages.environment("gru_kws.report")
-    environment.filters |= {"sound": _sound, "show": lambda value, form: format(value, form)}
+    environment.filters |= {"sound": _sound, "score": show_score, "show": format}
     environment.globals["frame"] = charts
-    trade_offs = [
-        _trade_off(figures["trade_off"], *kind)
-        for kind in (
-            ("false_alarms_per_hour", "false alarms per hour", "{:,g}"),
-            ("false_accept_rate", "false accepts", "{:.1%}"),
-        )
-        if "trade_off" in figures
-    ]
+    misses = mistakes.get("misses", [])
+    by_word = {word: list(some) for word, some in groupby(misses, lambda miss: miss.said)}
     return environment.get_template("page.html.j2").render(
         model=model,
         figures=figures,
-        trade_offs=[chart for chart in trade_offs if chart],
+        least_peak=LEAST_PEAK / ONE,
+        sensitivities=trade_off.SENSITIVITIES,
+        default_sensitivity=DEFAULT_SENSITIVITY,
+        rates=trade_off.rates(figures["trade_off"]) if "trade_off" in figures else [],
         curves=_curves(figures["curves"]) if figures.get("curves") else [],
         delays=_delays(figures["delays"]) if figures.get("delays") else None,
-        mistakes=mistakes,
+        misses=by_word,
+        shown_misses=min(max(SHOWN_MISSES // max(len(by_word), 1), 1), SHOWN),
+        false_events={
+            kind: (of_each_word(some, SHOWN), len(some))
+            for kind, some in mistakes.items()
+            if kind != "misses"
+        },
         recording=recording,
-        timeline=timeline,
+        missed_in_stream=next((miss for miss in misses if recording.is_of(miss.clip())), None),
     )

@@ -1,6 +1,7 @@
 """One recording frame by frame, from the waveform through the gates to the scores."""
 
 import base64
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,18 @@ from numpy.typing import NDArray
 
 from gru_kws.data import audio
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
-from gru_kws.engines.base import Engine
-from gru_kws.fixed.detector import ONE, steps_done
+from gru_kws.engines.base import Engine, Trace
+from gru_kws.fixed.detector import FIRST_WORD, ONE, steps_done
 from gru_kws.fixed.frontend import FEATURE_ONE
+from gru_kws.model.model import Model
+from gru_kws.report.reasons import Peak, Reasons, wake_windows
 
 MAX_SECONDS = 30
 
 
 def read_recording(path: Path) -> Pcm:
-    """With the silence after it that `detect` adds."""
     too_long = f"{path} is over {MAX_SECONDS} s long: cut out the part to look at"
-    return np.concatenate([audio.join(audio.read_chunks(path), MAX_SECONDS, too_long), audio.TAIL])
+    return audio.join(audio.read_chunks(path), MAX_SECONDS, too_long)
 
 
 def _lane(title: str, values: NDArray[np.floating], low: float, high: float) -> dict[str, Any]:
@@ -29,10 +31,8 @@ def _lane(title: str, values: NDArray[np.floating], low: float, high: float) -> 
     return {"title": title, "rows": values.shape[1], "low": low, "high": high, "bytes": content}
 
 
-def timeline(engine: Engine, pcm: Pcm) -> dict[str, Any]:
+def network_lanes(model: Model, trace: Trace) -> list[dict[str, Any]]:
     """The C keeps no gates, so they come from the float network, fed the C's own features."""
-    model, hop = engine.model, engine.model.recipe.front_end.hop
-    trace = engine.run(pcm)
     features = (trace.features / FEATURE_ONE).astype(np.float32)
     reach = round(float(np.quantile(np.abs(features), 0.995)), 1) or 1.0
     lanes = [_lane("MFCCs", features, -reach, reach)]
@@ -48,14 +48,43 @@ def timeline(engine: Engine, pcm: Pcm) -> dict[str, Any]:
             _lane(f"Layer {number} candidate", gates.candidate[latest], -1, 1),
             _lane(f"Layer {number} state", gates.state[latest], -1, 1),
         ]
-    quarters = pcm[: len(features) * hop].reshape(-1, hop // 4)
-    return {
+    return lanes
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """`name` is None for the demo recording. `frames` is what the page's script draws."""
+
+    name: str | None
+    pcm: Pcm
+    """With the silence after it that `detect` adds."""
+    peaks: list[Peak]
+    windows: list[list[float]] | None
+    """The seconds at which the wake window opened and closed, if the model has one."""
+    frames: dict[str, Any]
+
+    def is_of(self, clip: Pcm) -> bool:
+        return np.array_equal(self.pcm[: -len(audio.TAIL)], clip)
+
+    def to_json(self) -> dict[str, Any]:
+        peaks = [asdict(peak) for peak in self.peaks]
+        return {"file": self.name, "peaks": peaks, "wake_windows": self.windows}
+
+
+def timeline(engine: Engine, name: str | None, recording: Pcm) -> Timeline:
+    model, hop = engine.model, engine.model.recipe.front_end.hop
+    trace = engine.run(pcm := np.concatenate([recording, audio.TAIL]))
+    spans = wake_windows(model, trace.events)
+    peaks = Reasons(model, trace.scores, trace.awake, trace.events, trace.reports, spans).peaks(pcm)
+    windows = None if spans is None else [[at / SAMPLE_RATE for at in span] for span in spans]
+    quarters = pcm[: len(trace.scores) * hop].reshape(-1, hop // 4)
+    frames = {
         "step": hop / SAMPLE_RATE,
         "labels": model.labels,
-        "thresholds": model.thresholds,
+        "firstWord": FIRST_WORD,
         "wave": [quarters.min(axis=1).tolist(), quarters.max(axis=1).tolist()],
         "awake": trace.awake.astype(int).tolist(),
         "scores": np.round(trace.scores / ONE, 3).tolist(),
-        "events": [{"frame": e.sample // hop - 1, "label": e.label} for e in trace.events],
-        "lanes": lanes,
+        "lanes": network_lanes(model, trace),
     }
+    return Timeline(name, pcm, peaks, windows, frames)

@@ -3,9 +3,11 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("frames").textContent);
 const [slider, sound] = [byId("frame"), byId("sound")];
 const frames = data.scores.length;
-const FIRST_WORD = 2;
+const { peaks, wake_windows: windows } = JSON.parse(byId("found").textContent);
+const frameAt = (time) => Math.round(time / data.step) - 1;
 const ASLEEP = "#8a93a055";
 const GREY = "#8a93a0";
+const OPEN = "#2fa56b";
 const RAMPS = {
   unsigned: [[247, 250, 255], [106, 165, 255], [16, 42, 100]],
   signed: [[24, 78, 170], [247, 247, 247], [190, 60, 10]],
@@ -17,8 +19,8 @@ function add(parent, tag, properties = {}) {
 }
 
 // `describe` gives the text beside the lane for a frame.
-function addLane(title, height, describe) {
-  const lane = add(byId("lanes"), "div", { className: "lane" });
+function addLane(title, height, describe, parent = "lanes") {
+  const lane = add(byId(parent), "div", { className: "lane" });
   const heading = add(lane, "div");
   add(heading, "h3", { textContent: title });
   const plot = add(lane, "div", { className: "plot" });
@@ -30,7 +32,6 @@ function addLane(title, height, describe) {
     if (!event.buttons) return;
     event.preventDefault();
     seek(Math.floor((event.offsetX / plot.clientWidth) * frames));
-    slider.focus({ preventScroll: true });
   };
   return { heading, canvas };
 }
@@ -57,10 +58,10 @@ function shadeSleep(pen, step, height) {
 
 function waveLane() {
   const [lows, highs] = data.wave;
-  const peaks = highs.map((high, index) => Math.max(high, -lows[index], 1));
-  const [top, parts] = [Math.max(...peaks), peaks.length / frames];
+  const sizes = highs.map((high, index) => Math.max(high, -lows[index], 1));
+  const [top, parts] = [Math.max(...sizes), sizes.length / frames];
   const { canvas } = addLane("Waveform", 96, (frame) => {
-    const peak = Math.max(...peaks.slice(frame * parts, (frame + 1) * parts));
+    const peak = Math.max(...sizes.slice(frame * parts, (frame + 1) * parts));
     return `peak ${(20 * Math.log10(peak / 32768)).toFixed(0)} dBFS`;
   });
   keepDrawn(canvas, (pen, step, height) => {
@@ -79,9 +80,23 @@ function waveLane() {
   });
 }
 
+function windowLane() {
+  const isOpen = (frame) => windows.some(([from, to]) => frameAt(from) <= frame && frame <= frameAt(to));
+  const { canvas } = addLane("Wake window", 16, (frame) => (isOpen(frame) ? "open" : "closed"));
+  canvas.id = "window";
+  keepDrawn(canvas, (pen, step, height) => {
+    pen.fillStyle = GREY;
+    pen.fillRect(0, height / 2, frames * step, 1);
+    pen.fillStyle = OPEN;
+    for (const [from, to] of windows) {
+      pen.fillRect((frameAt(from) + 0.5) * step, 0, (frameAt(to) - frameAt(from)) * step, height);
+    }
+  });
+}
+
 function scoreLane() {
-  const colour = (label) => (label < FIRST_WORD ? GREY : `oklch(0.62 0.17 ${label * 137.5})`);
-  const { canvas, heading } = addLane("Scores and events", 130, (frame) =>
+  const colour = (label) => (label < data.firstWord ? GREY : `oklch(0.62 0.17 ${label * 137.5})`);
+  const { canvas, heading } = addLane("Scores", 130, (frame) =>
     data.labels
       .map((label, index) => [data.scores[frame][index], label])
       .sort((a, b) => b[0] - a[0])
@@ -89,7 +104,7 @@ function scoreLane() {
       .map(([score, label]) => `${score.toFixed(2)}  ${label}`)
       .join("\n"),
   );
-  add(heading, "small", { textContent: "grey: unknown; dashed: threshold" });
+  add(heading, "small", { textContent: "a dash is the threshold, a full dot an event, and grey other speech" });
   keepDrawn(canvas, (pen, step, height) => {
     const y = (score) => height - 1 - score * (height - 20);
     const line = (style, values) => {
@@ -99,34 +114,39 @@ function scoreLane() {
       pen.stroke();
     };
     shadeSleep(pen, step, height);
-    pen.setLineDash([4, 4]);
-    for (const threshold of new Set(data.thresholds)) line(GREY, Array(frames).fill(threshold));
-    pen.setLineDash([]);
     for (let label = 1; label < data.labels.length; label++) {
-      pen.lineWidth = label < FIRST_WORD ? 1 : 2;
+      pen.lineWidth = label < data.firstWord ? 1 : 2;
       line(colour(label), data.scores.map((scores) => scores[label]));
     }
-    pen.font = "bold 13px system-ui, sans-serif";
-    for (const { frame, label } of data.events) {
-      pen.fillStyle = colour(label);
-      pen.fillText(data.labels[label], (frame + 0.5) * step, 13);
+    pen.font = "bold 12px system-ui, sans-serif";
+    let free = 0; // a number that would overprint the one before it is left out
+    peaks.forEach(({ time, word, score, threshold, heard }, index) => {
+      const x = (frameAt(time) + 0.5) * step;
+      pen.fillStyle = pen.strokeStyle = colour(data.labels.indexOf(word));
+      if (x >= free) {
+        pen.fillText(index + 1, x, 12);
+        free = x + 16;
+      }
+      if (word === null) return;
+      pen.fillRect(x - 10, y(threshold) - 1, 20, 2);
       pen.beginPath();
-      pen.arc((frame + 0.5) * step, y(data.scores[frame][label]), 4, 0, 2 * Math.PI);
-      pen.fill();
-    }
+      pen.arc(x, y(score), 4, 0, 2 * Math.PI);
+      heard ? pen.fill() : pen.stroke();
+    });
   });
 }
 
 function cellLane({ title, rows, low, high, bytes }) {
   const levels = Uint8Array.from(atob(bytes), (character) => character.charCodeAt(0));
   const ramp = RAMPS[low < 0 ? "signed" : "unsigned"];
-  const { canvas, heading } = addLane(title, Math.min(Math.max(rows, 80), 256), (frame) => {
+  const describe = (frame) => {
     if (!data.awake[frame]) return "asleep";
     const column = levels.subarray(frame * rows, (frame + 1) * rows);
     const show = (level) => (low + (level / 255) * (high - low)).toFixed(2);
     const mean = column.reduce((sum, level) => sum + level, 0) / rows;
     return `mean ${show(mean)}\n${show(Math.min(...column))} to ${show(Math.max(...column))}`;
-  });
+  };
+  const { canvas, heading } = addLane(title, Math.min(Math.max(rows, 80), 256), describe, "network");
   const scale = add(heading, "small", { className: "scale", textContent: low });
   add(scale, "i").style.background = `linear-gradient(90deg, ${ramp.map((c) => `rgb(${c})`)})`;
   scale.append(high);
@@ -148,7 +168,7 @@ function cellLane({ title, rows, low, high, bytes }) {
 function show(wanted) {
   slider.value = wanted;
   const frame = slider.valueAsNumber;
-  byId("lanes").style.setProperty("--cursor", `${(100 * (frame + 0.5)) / frames}%`);
+  byId("timeline").style.setProperty("--cursor", `${(100 * (frame + 0.5)) / frames}%`);
   byId("now").textContent = `${((frame + 1) * data.step).toFixed(2)} s, frame ${frame}`;
   readouts.forEach((update) => update(frame));
 }
@@ -167,6 +187,7 @@ function follow() {
 }
 
 waveLane();
+if (windows) windowLane();
 scoreLane();
 data.lanes.forEach(cellLane);
 slider.max = frames - 1;
@@ -175,4 +196,15 @@ byId("back").onclick = () => seek(slider.valueAsNumber - 1);
 byId("forward").onclick = () => seek(slider.valueAsNumber + 1);
 byId("play").onclick = () => (sound.paused ? sound.play() : sound.pause());
 sound.onplay = follow;
-show(data.events[0]?.frame ?? 0);
+document.querySelectorAll("#peaks button").forEach((button, index) => {
+  button.onclick = () => seek(frameAt(peaks[index].time));
+});
+// The arrow keys step from anywhere, but for the controls that have their own use for them.
+document.onkeydown = (event) => {
+  const steps = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const modified = event.altKey || event.ctrlKey || event.metaKey;
+  if (!steps || modified || event.target.matches("input, audio, [tabindex]")) return;
+  event.preventDefault();
+  seek(slider.valueAsNumber + steps);
+};
+seek(peaks.length ? frameAt(peaks[0].time) : 0);
