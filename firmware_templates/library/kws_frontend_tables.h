@@ -22,15 +22,21 @@ typedef struct {
   int32_t intercept, slope;
 } kws_piece_t;
 
-extern const int16_t kws_hann[KWS_WINDOW_SAMPLES / 2];     /* Q12: the rising half */
-extern const int16_t kws_fft_twiddles[3 * KWS_POINTS / 2]; /* Q15: by output, then butterfly */
-extern const int16_t kws_split_twiddles[KWS_POINTS];       /* Q15, from bin 1 up */
+/* One pointer reaches both. */
+typedef struct {
+  int16_t hann[KWS_WINDOW_SAMPLES / 2]; /* Q12: the rising half */
+  int16_t twiddles[3 * KWS_POINTS / 2]; /* Q15: by output, then butterfly */
+} kws_first_stage_t;
+
+extern const kws_first_stage_t kws_first_stage;
+extern const int16_t kws_split_twiddles[KWS_POINTS]; /* Q15, from bin 1 up */
 /* Where the first stage stores each butterfly: its number, with four base-4 digits reversed. */
 extern const uint8_t kws_fft_places[KWS_POINTS / 4];
+/* A mel stage in assembly holds these three itself, in its own order. */
 extern const kws_band_t kws_bands[KWS_BAND_COUNT];
 extern const int16_t kws_mel_weights[];
 extern const kws_piece_t kws_log2_pieces[32];
-extern const int16_t kws_dct[KWS_FEATURE_COUNT][KWS_DCT_COLUMNS];
-extern const uint8_t kws_dct_shifts[KWS_FEATURE_COUNT];
+extern const int16_t kws_dct[KWS_FEATURE_COUNT * KWS_DCT_COLUMNS];
+extern const uint8_t kws_dct_shifts[KWS_FEATURE_COUNT]; /* from a sum to twice a feature */
 
 #endif

@@ -10,8 +10,10 @@
 /* The hot loops should have the same shape at -Os as at -O2. */
 #ifdef __GNUC__
 #define KWS_ALWAYS_INLINE static inline __attribute__((always_inline))
+#define KWS_UNLIKELY(condition) __builtin_expect(condition, 0)
 #else
 #define KWS_ALWAYS_INLINE static inline
+#define KWS_UNLIKELY(condition) (condition)
 #endif
 
 enum {
@@ -106,7 +108,10 @@ KWS_ALWAYS_INLINE int32_t kws_saturate(int32_t x) {
   return x;
 #else
   const int32_t limit = (int32_t)1 << (KWS_ARGUMENT_WIDTH - 1);
-  return x < -limit ? -limit : x >= limit ? limit - 1 : x;
+  if (KWS_UNLIKELY((uint32_t)x + (uint32_t)limit >= 2 * (uint32_t)limit)) {
+    return x < 0 ? -limit : limit - 1;
+  }
+  return x;
 #endif
 }
 

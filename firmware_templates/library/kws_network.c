@@ -66,7 +66,7 @@ static void gru_step(const kws_layer_t *layer, int part, const int16_t *x, int32
 
   multiply(&layer->input[part], x, layer->bias, update, scratch); /* and reset and candidate */
   multiply(&layer->gates[part], output, update, update, scratch); /* and reset */
-  if (layer->candidate_bias == NULL) {
+  if (!KWS_RESET_AFTER_LAYERS || layer->candidate_bias == NULL) {
     if (part == layer->reset_part) {
       kws_gate_state(layer, reset, h, scratch->operand);
       pad(scratch->operand, layer->units);

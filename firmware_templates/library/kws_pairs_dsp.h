@@ -5,6 +5,7 @@
 #define KWS_PAIRS_DSP_H
 
 #define KWS_LANES 1
+#define KWS_SIMD 1
 
 typedef uint32_t kws_pairs_t;
 
@@ -30,7 +31,8 @@ KWS_DEFINE_SUM(kws_sub_j, "ssax", "shsax")
 
 KWS_OPERATION kws_pairs_t kws_both(int16_t value) { return (uint16_t)value * 0x10001U; }
 
-KWS_OPERATION kws_pairs_t kws_ramp(size_t after) { return after * 0x10001U + 0x20001U; }
+/* For each value, how many come after it. */
+KWS_OPERATION kws_pairs_t kws_countdown(void) { return 1; }
 
 /* Where it cannot see that an address is aligned, clang moves halfwords. */
 typedef uint32_t __attribute__((may_alias)) kws_aliased_t;
@@ -40,16 +42,6 @@ KWS_OPERATION kws_pairs_t kws_load(const int16_t *from) {
 }
 
 KWS_OPERATION void kws_store(int16_t *to, kws_pairs_t a) { *(kws_aliased_t *)(void *)to = a; }
-
-KWS_OPERATION kws_pairs_t kws_load_unaligned(const int16_t *from) {
-  kws_pairs_t a;
-  __builtin_memcpy(&a, from, sizeof a);
-  return a;
-}
-
-KWS_OPERATION void kws_store_unaligned(int16_t *to, kws_pairs_t a) {
-  __builtin_memcpy(to, &a, sizeof a);
-}
 
 KWS_OPERATION kws_pairs_t kws_merge(kws_pairs_t a, kws_pairs_t b) {
   KWS_BINARY(a, "pkhbt", a, b);
@@ -76,9 +68,25 @@ KWS_OPERATION kws_pairs_t kws_scale(kws_pairs_t a, kws_pairs_t b, int shift) {
 }
 
 /* Saturating b - a and negating it never gives -32768. */
-KWS_OPERATION kws_pairs_t kws_difference(kws_pairs_t a, kws_pairs_t b) {
-  KWS_BINARY(a, "qsub16", b, a);
-  KWS_BINARY(a, "qsub16", 0, a);
+KWS_OPERATION void kws_eight_differences(int16_t *to, const int16_t *from) {
+  typedef uint32_t __attribute__((may_alias, aligned(2))) unaligned_t;
+  kws_pairs_t a[4];
+  kws_pairs_t b[4];
+  KWS_UNROLL
+  for (size_t i = 0; i < 4; i++) {
+    __asm__ volatile("ldr %0, %1" : "=r"(a[i]) : "m"(*(const unaligned_t *)(from + 2 * i)));
+    __asm__ volatile("ldr %0, %1" : "=r"(b[i]) : "m"(*(const unaligned_t *)(from + 2 * i - 1)));
+  }
+  KWS_UNROLL
+  for (size_t i = 0; i < 4; i++) {
+    KWS_BINARY(a[i], "qsub16", b[i], a[i]);
+    KWS_BINARY(a[i], "qsub16", 0, a[i]);
+    __builtin_memcpy(to + 2 * i, &a[i], sizeof a[i]);
+  }
+}
+
+KWS_OPERATION kws_pairs_t kws_positive_part(kws_pairs_t a) {
+  __asm__ volatile("usat16 %0, #15, %1" : "=r"(a) : "r"(a));
   return a;
 }
 

@@ -10,24 +10,26 @@
 #endif
 
 #define KWS_LANES 4
+#define KWS_SIMD 1
 
 typedef int16x8_t kws_pairs_t;
 typedef int32x4_t kws_wide_t;
 
 KWS_OPERATION kws_pairs_t kws_both(int16_t value) { return vdupq_n_s16(value); }
 
-KWS_OPERATION kws_pairs_t kws_ramp(size_t after) {
-  const kws_pairs_t ramp = {1, 2, 3, 4, 5, 6, 7, 8};
-  return after ? vaddq_n_s16(ramp, (int16_t)after) : ramp;
+KWS_OPERATION kws_pairs_t kws_countdown(void) {
+  const kws_pairs_t later = {7, 6, 5, 4, 3, 2, 1, 0};
+  return later;
 }
 
 KWS_OPERATION kws_pairs_t kws_load(const int16_t *from) { return vldrhq_s16(from); }
 
 KWS_OPERATION void kws_store(int16_t *to, kws_pairs_t a) { vstrhq_s16(to, a); }
 
-KWS_OPERATION kws_pairs_t kws_load_unaligned(const int16_t *from) { return kws_load(from); }
-
-KWS_OPERATION void kws_store_unaligned(int16_t *to, kws_pairs_t a) { kws_store(to, a); }
+KWS_OPERATION void kws_copy_block(int16_t *to, const int16_t *from) {
+  kws_store(to, kws_load(from));
+  kws_store(to + 8, kws_load(from + 8));
+}
 
 KWS_OPERATION kws_pairs_t kws_repeat(const int16_t *from) {
   typedef int32_t __attribute__((may_alias)) word_t;
@@ -81,9 +83,11 @@ KWS_OPERATION kws_pairs_t kws_scale(kws_pairs_t a, kws_pairs_t b, int shift) {
 }
 
 /* Saturating b - a and negating it never gives -32768. */
-KWS_OPERATION kws_pairs_t kws_difference(kws_pairs_t a, kws_pairs_t b) {
-  return vqnegq_s16(vqsubq_s16(b, a));
+KWS_OPERATION void kws_eight_differences(int16_t *to, const int16_t *from) {
+  kws_store(to, vqnegq_s16(vqsubq_s16(kws_load(from - 1), kws_load(from))));
 }
+
+KWS_OPERATION kws_pairs_t kws_positive_part(kws_pairs_t a) { return vmaxq_s16(a, kws_both(0)); }
 
 KWS_OPERATION kws_pairs_t kws_abs(kws_pairs_t a) { return vabsq_s16(a); }
 

@@ -4,11 +4,12 @@
 #define KWS_PAIRS_PLAIN_H
 
 /* These passes make gcc spill registers, and pack halves that it could simply store. */
-#if defined(__arm__) && !defined(__clang__) && __GNUC__ >= 12
+#if (defined(__arm__) || defined(__riscv)) && !defined(__clang__) && __GNUC__ >= 12
 #pragma GCC optimize("no-schedule-insns", "no-store-merging", "no-tree-slp-vectorize")
 #endif
 
 #define KWS_LANES 1
+#define KWS_SIMD 0 /* whether one instruction works on both values of a pair */
 
 typedef struct {
   int32_t re, im;
@@ -21,22 +22,22 @@ KWS_OPERATION kws_pairs_t kws_pair(int32_t re, int32_t im) {
 
 KWS_OPERATION kws_pairs_t kws_both(int16_t value) { return kws_pair(value, value); }
 
-/* after + 1, after + 2 and so on. */
-KWS_OPERATION kws_pairs_t kws_ramp(size_t after) {
-  return kws_pair((int32_t)after + 1, (int32_t)after + 2);
+/* `from` is a multiple of four. */
+KWS_OPERATION kws_pairs_t kws_load(const int16_t *from) {
+#if KWS_THUMB1 && defined(__GNUC__) && !defined(__ARM_BIG_ENDIAN)
+  /* There a signed halfword takes its offset only from a register. */
+  typedef int32_t __attribute__((may_alias)) word_t;
+  const int32_t word = *(const volatile word_t *)(const void *)from;
+  return kws_pair((int16_t)word, word >> 16);
+#else
+  return kws_pair(from[0], from[1]);
+#endif
 }
-
-KWS_OPERATION kws_pairs_t kws_load(const int16_t *from) { return kws_pair(from[0], from[1]); }
 
 KWS_OPERATION void kws_store(int16_t *to, kws_pairs_t a) {
   to[0] = (int16_t)a.re;
   to[1] = (int16_t)a.im;
 }
-
-/* The same at an address that need not be a multiple of four. */
-KWS_OPERATION kws_pairs_t kws_load_unaligned(const int16_t *from) { return kws_load(from); }
-
-KWS_OPERATION void kws_store_unaligned(int16_t *to, kws_pairs_t a) { kws_store(to, a); }
 
 /* a + b, a - b, a + jb and a - jb, each shifted right by `halve`, which is a constant 0 or 1. */
 KWS_OPERATION kws_pairs_t kws_add(kws_pairs_t a, kws_pairs_t b, int halve) {
@@ -72,23 +73,38 @@ KWS_OPERATION kws_pairs_t kws_scale(kws_pairs_t a, kws_pairs_t b, int shift) {
   return kws_pair((a.re * b.re + half) >> shift, (a.im * b.im + half) >> shift);
 }
 
-/* a - b, saturated to 32767 in either direction. */
-KWS_OPERATION kws_pairs_t kws_difference(kws_pairs_t a, kws_pairs_t b) {
-  return kws_pair(kws_clamp(a.re - b.re), kws_clamp(a.im - b.im));
+/* to[i] = from[i] - from[i - 1], saturated to 32767 in either direction, at any alignment. */
+KWS_OPERATION void kws_eight_differences(int16_t *restrict to, const int16_t *restrict from) {
+  KWS_UNROLL
+  for (int i = 0; i < 8; i++) {
+    to[i] = (int16_t)kws_clamp(from[i] - from[i - 1]);
+  }
+}
+
+KWS_OPERATION int32_t kws_magnitude(int32_t value) {
+  if (value < 0) {
+    value = -value;
+    KWS_KEEP_BRANCH(value);
+  }
+  return value;
 }
 
 KWS_OPERATION kws_pairs_t kws_abs(kws_pairs_t a) {
-  const int32_t re_sign = a.re >> 31;
-  const int32_t im_sign = a.im >> 31;
-  return kws_pair((a.re ^ re_sign) - re_sign, (a.im ^ im_sign) - im_sign);
+  return kws_pair(kws_magnitude(a.re), kws_magnitude(a.im));
 }
 
 /* `sum` plus all the products of a and b. */
 KWS_OPERATION int32_t kws_dot(int32_t sum, kws_pairs_t a, kws_pairs_t b) {
-  return sum + a.re * b.re + a.im * b.im;
+  sum += a.re * b.re;
+  KWS_KEEP(sum); /* or the compiler regroups long sums, and runs out of registers */
+  sum += a.im * b.im;
+  KWS_KEEP(sum);
+  return sum;
 }
 
 /* The same with no sum so far. */
-KWS_OPERATION int32_t kws_first_dot(kws_pairs_t a, kws_pairs_t b) { return kws_dot(0, a, b); }
+KWS_OPERATION int32_t kws_first_dot(kws_pairs_t a, kws_pairs_t b) {
+  return a.re * b.re + a.im * b.im;
+}
 
 #endif

@@ -5,6 +5,32 @@
 /* One 32-bit value for each pair. */
 typedef int32_t kws_wide_t;
 
+/* Copies KWS_BLOCK values, a word at a time. Loads in a row pipeline. */
+KWS_OPERATION void kws_copy_block(int16_t *restrict to, const int16_t *restrict from) {
+#if defined(__GNUC__)
+  typedef uint32_t __attribute__((may_alias)) word_t;
+  enum { WORDS = KWS_THUMB1 ? 4 : 8 };
+  word_t *into = (word_t *)(void *)to;
+  const volatile word_t *words = (const volatile word_t *)(const void *)from;
+  KWS_UNROLL
+  for (size_t first = 0; first < KWS_BLOCK / 2; first += WORDS) {
+    uint32_t held[WORDS];
+    KWS_UNROLL
+    for (size_t i = 0; i < WORDS; i++) {
+      held[i] = words[first + i];
+    }
+    KWS_UNROLL
+    for (size_t i = 0; i < WORDS; i++) {
+      ((volatile word_t *)into)[first + i] = held[i];
+    }
+  }
+#else
+  for (size_t i = 0; i < KWS_BLOCK; i++) {
+    to[i] = from[i];
+  }
+#endif
+}
+
 /* One pair, in every lane. */
 KWS_OPERATION kws_pairs_t kws_repeat(const int16_t *from) { return kws_load(from); }
 

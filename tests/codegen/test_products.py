@@ -38,6 +38,7 @@ def pruned(rows, columns, counts, seed=0):
 SPARSE = [
     pruned(260, 128, range(64, -1, -1)),  # every count from full rows to empty ones
     pruned(18, 510, [255, 0, 254, 97, 1]),
+    pruned(16, 510, [2, 1, 3]),  # gaps of more than a byte
     pruned(7, 5, [3, 1]),
     pruned(13, 33, [17, 0, 0, 16]),
     pruned(5, 1, [1, 0]),
@@ -105,6 +106,17 @@ def test_any_pattern_on_every_core(name, compiler, tmp_path):
     assert qemu.run(image, {"in.bin": given}).files["out.bin"] == expected
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mps2-an386", "virt-rv32"])
+def test_the_shorter_code_for_narrow_and_whole_rows(name, tmp_path):
+    board = load_board(name)
+    matrices = [pruned(132, 64, [*range(32, -1, -1)]), *SPARSE[3:], pruned(13, 64, [32])]
+    sources = write(kernels.for_cpu(board.cpu), matrices, tmp_path)
+    image = build_program([*sources, *sorted(TESTER.iterdir())], board)
+    given, expected = trials(matrices)
+    assert qemu.run(image, {"in.bin": given}).files["out.bin"] == expected
+
+
 @pytest.mark.parametrize("cpu", ["portable", "rv32imc", *ASSEMBLED])
 def test_a_library_holds_only_the_routines_that_it_uses(cpu):
     kernel = kernels.for_cpu(cpu)
@@ -115,7 +127,13 @@ def test_a_library_holds_only_the_routines_that_it_uses(cpu):
         assert products == {routine.replace("multiply", "kernel")}
 
 
-@pytest.mark.parametrize("cpu", ["portable", "rv32imc", *ASSEMBLED])
+def test_risc_v_stores_a_shared_place_once():
+    apart, alike = pruned(8, 128, [64, 0]), pruned(8, 64, [32])
+    sizes = [kernels.RISC_V.sparse.order(matrix).nbytes for matrix in (apart, alike)]
+    assert sizes == [4 + 64 * 9 + 16, 4 + 32 * 17 + 16]  # with the lengths and the multipliers
+
+
+@pytest.mark.parametrize("cpu", ["portable", *ASSEMBLED])
 def test_empty_blocks_are_not_stored(cpu):
     sizes = [kernels.for_cpu(cpu).pack(pruned(128, 128, [n])).weights.nbytes for n in (16, 48)]
     assert sizes[1] - sizes[0] == 32 * 32 * 9  # a block is eight weights and a byte for its place
@@ -131,7 +149,7 @@ def compiled(compiler, flags, source):
 @pytest.mark.parametrize("cpu", ASSEMBLED)
 def test_assembly_needs_no_flag_for_the_core(cpu, compiler, tmp_path):
     """Some Arduino cores give .S files no -mcpu."""
-    sources = write(kernels.for_cpu(cpu), [SPARSE[2], DENSE[0]], tmp_path)
+    sources = write(kernels.for_cpu(cpu), [SPARSE[3], DENSE[0]], tmp_path)
     done = [compiled(compiler, "", source) for source in sources if source.suffix == ".S"]
     assert [(run.returncode, run.stderr) for run in done] == [(0, "")] * 2
 
@@ -148,7 +166,7 @@ def test_assembly_needs_no_flag_for_the_core(cpu, compiler, tmp_path):
     ],
 )
 def test_the_wrong_core_stops_both_the_compiler_and_the_assembler(cpu, core, tmp_path):
-    write(kernels.for_cpu(cpu), [SPARSE[2], DENSE[0]], tmp_path)
+    write(kernels.for_cpu(cpu), [SPARSE[3], DENSE[0]], tmp_path)
     for source in tmp_path / "kws_core.c", *tmp_path.glob("*.S"):
         done = compiled("arm-none-eabi-gcc -mthumb", core, source)
         assert done.returncode and '#error "This library needs' in done.stderr

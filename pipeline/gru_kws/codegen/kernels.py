@@ -61,6 +61,7 @@ class Kernel:
     core: Core | None = None
     gates: str = "scalar/kws_gates.c"
     pairs: str = "plain"  # which kws_pairs_*.h the front end uses
+    front_end: tuple[str, ...] = ()  # its stages in assembly, if any
 
     def padded(self, per_row: NDArray[T]) -> NDArray[T]:
         return weight_orders.padded(per_row, self.rows_per_pass)
@@ -98,6 +99,7 @@ class Kernel:
             files |= templates.files(
                 [f"library/kernels/{name}" for name in routine.templates],
                 widths=sorted({columns for _, columns in shapes}),
+                rows_of_width={c: sum(r for r, width in shapes if width == c) for _, c in shapes},
                 last_passes={(rows % self.rows_per_pass, columns) for rows, columns in shapes},
                 narrow=weight_orders.DSP_NARROW,
                 lap=weight_orders.DSP_LAP,
@@ -125,20 +127,30 @@ THUMB1 = Kernel(
     Routine(weight_orders.portable_sparse, (*_SPARSE, "thumb1/kws_kernel_sparse_pass.S"), 4.25, 24),
     core=Core("defined(__arm__)" + _LITTLE_ENDIAN, "a little-endian Cortex-M"),
 )
-_TOTALS = "risc_v/kws_kernel_totals.h"
 RISC_V = Kernel(
     "risc-v",
-    Routine(weight_orders.risc_v, (_TOTALS, "risc_v/kws_kernel.c"), 2.85, 13),
-    Routine(weight_orders.risc_v_sparse, (_TOTALS, "risc_v/kws_kernel_sparse.c"), 3.6, 15),
+    Routine(weight_orders.risc_v, ("risc_v/kws_kernel.S.j2",), 2.67, 9, holds_multipliers=True),
+    Routine(
+        weight_orders.risc_v_sparse,
+        ("risc_v/kws_kernel_sparse.S.j2",),
+        3.1,
+        14,
+        holds_multipliers=True,
+    ),
+    core=Core(
+        "defined(__riscv_mul) && __riscv_xlen == 32 && !defined(__riscv_32e)",
+        "an RV32I core with the M extension",
+    ),
 )
 DSP = Kernel(
     "dsp",
     Routine(weight_orders.dsp, ("dsp/kws_kernel.S.j2",), 1.08, 9, holds_multipliers=True),
     Routine(
-        weight_orders.dsp_sparse, ("dsp/kws_kernel_sparse.S.j2",), 1.33, 12, holds_multipliers=True
+        weight_orders.dsp_sparse, ("dsp/kws_kernel_sparse.S.j2",), 1.33, 10, holds_multipliers=True
     ),
     rows_per_pass=6,
     pairs="dsp",
+    front_end=("dsp/kws_frontend_spectrum.S.j2", "dsp/kws_frontend_mel.S.j2"),
     core=Core(
         "defined(__ARM_FEATURE_SIMD32)" + _LITTLE_ENDIAN,
         "a little-endian core with the DSP extension",

@@ -18,6 +18,7 @@ DSP_LAP = 16
 """The steps in the unrolled loop of the sparse DSP routine: about 1 KB, to fit a flash cache."""
 DSP_NARROW = 10
 """The most columns whose inputs the dense DSP routine keeps in registers."""
+_LONGEST_STRIDE = 63  # pairs of inputs
 
 
 def padded(values: NDArray[T], *tiles: int) -> NDArray[T]:
@@ -87,10 +88,16 @@ def _column_words(rows: Ints) -> Ints:
     return np.asarray(((rows + 128) << np.arange(0, 32, 8)[:, None]).sum(axis=-2))
 
 
+def _multiplier_words(matrix: Matrix, rows: int) -> Ints:
+    """[pass of so many rows, pair of rows]"""
+    return _halfword_pairs(padded(matrix.multipliers, rows).astype(np.int64).reshape(-1, rows))
+
+
 def risc_v(matrix: Matrix) -> NDArray[np.uint32]:
-    """For each four rows: a word per column, each weight plus 128."""
-    rows = padded(matrix.weights, 4, 4).astype(np.int64)
-    return _words(_column_words(rows.reshape(-1, 4, rows.shape[1])))
+    """For each eight rows: two words per column, each weight plus 128; then the multipliers."""
+    rows = padded(matrix.weights, 8, 4).astype(np.int64)
+    words = _column_words(rows.reshape(-1, 2, 4, rows.shape[1]))
+    return _words(words.swapaxes(1, 2), _multiplier_words(matrix, 8))
 
 
 def _sparse_passes(matrix: Matrix) -> Iterator[tuple[Ints, Ints, Ints]]:
@@ -113,20 +120,40 @@ def portable_sparse(matrix: Matrix) -> NDArray[np.int8]:
     return _joined(parts, np.int8)
 
 
+def _strides(kept: NDArray[np.bool]) -> tuple[Ints, Ints]:
+    """The kept places, with more where a byte could not span a gap, and the bytes up to each."""
+    places = [0]
+    for place in np.flatnonzero(kept).tolist():
+        places += [*range(places[-1] + _LONGEST_STRIDE, place, _LONGEST_STRIDE), place]
+    return np.array(places[1:], np.int64), 4 * np.diff(places)
+
+
 def risc_v_sparse(matrix: Matrix) -> NDArray[np.uint32]:
-    """For each four rows: the number of kept blocks and their places, in bytes; then a word per
-    column of each block, each weight plus 128."""
-    parts = []
-    for places, kept, _ in _sparse_passes(matrix):
-        header = padded(np.append(len(places), places), 4).reshape(-1, 4)
-        parts += [header @ (1 << np.arange(0, 32, 8)), _column_words(kept)]
+    """For each eight rows, three lists of blocks: those that both halves keep, and each half's own.
+    First come their lengths and strides, in bytes; then a word per column of each block, each
+    weight plus 128, with each half's multipliers after its own list."""
+    whole = padded(matrix.weights, 2 * BLOCK_ROWS, 1)
+    words = _column_words(blocks(whole).astype(np.int64))  # [four rows, place, column]
+    zeros, kept, parts = 0x80808080, kept_blocks(whole), []
+    for row, multipliers in zip(range(0, len(kept), 2), _multiplier_words(matrix, 8), strict=True):
+        upper, lower = kept[row : row + 2]
+        lengths, strides, weights = [], [], []
+        for chosen, halves in (upper & lower, [0, 1]), (upper & ~lower, [0]), (lower & ~upper, [1]):
+            places, steps = _strides(chosen)
+            listed = np.where(chosen[:, None], words[row + np.array(halves)], zeros)[:, places]
+            lengths += [len(places)]
+            strides += [steps]
+            weights += [listed.swapaxes(0, 1)]
+        header = padded(np.concatenate([lengths, *strides]), 4).reshape(-1, 4)
+        parts += [header @ (1 << np.arange(0, 32, 8)), *weights[:2], multipliers[:2]]
+        parts += [weights[2], multipliers[2:]]
     return _joined(parts, np.uint32)
 
 
 def dsp_sparse(matrix: Matrix) -> NDArray[np.uint32]:
     """For each four rows: two constants; for each four kept blocks, four words of weights, a word
     of places and four more of weights; then the multipliers."""
-    lap_words, parts = 9 * DSP_LAP // 2, []
+    lap_words, parts, left_over = 9 * DSP_LAP // 2, [], 0
     for places, kept, multipliers in _sparse_passes(matrix):
         steps = (len(places) + 1) // 2
         # Two steps share a word of places. Blocks of zeros fill up the front.
@@ -139,10 +166,11 @@ def dsp_sparse(matrix: Matrix) -> NDArray[np.uint32]:
         words = np.insert(weights, 4, place_words, axis=1).ravel()[4 * (steps % 2) :]
         laps = max(-(-steps // DSP_LAP), 1)
         weight_products = (b[:, :, 0] * b[:, :, 1]).sum(axis=(0, 2))
-        top_bytes = np.array([laps, laps * lap_words - len(words)])
-        header = (-weight_products & 0xFFFFFF) + (top_bytes << 24)
+        top_bytes = np.array([laps, 4 + len(words) - (laps - 1) * lap_words])
+        header = (left_over - weight_products & 0xFFFFFF) + (top_bytes << 24)
         parts += [header, words, _halfword_pairs(multipliers)]
-    return _joined([*parts, np.array([0, lap_words + 1 << 24])], np.uint32)
+        left_over = parts[-1][-1]
+    return _joined([*parts, np.zeros(2, np.int64)], np.uint32)
 
 
 def helium_sparse(matrix: Matrix) -> NDArray[np.uint16]:

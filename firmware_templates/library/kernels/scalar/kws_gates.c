@@ -10,6 +10,8 @@ KWS_ALWAYS_INLINE int32_t add_product(int32_t sum, int32_t wide, int32_t narrow)
   int32_t result;
   __asm__("smlawb %0, %1, %2, %3" : "=r"(result) : "r"(wide), "r"(narrow), "r"(sum));
   return result;
+#elif defined(__riscv_mul)
+  return sum + (int32_t)(((int64_t)wide * (int32_t)((uint32_t)narrow << 16)) >> 32); /* one MULH */
 #else
   return sum + ((wide >> 16) * narrow + (((wide & 0xFFFF) * narrow) >> 16));
 #endif

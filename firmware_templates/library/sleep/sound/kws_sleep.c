@@ -34,17 +34,16 @@ static bool stands_out(kws_meter_t *meter, int32_t sum) {
 
 bool kws_sleep_step(kws_sleep_t *sleep, const int16_t *hop) {
   int32_t vowels = 0;
-  int32_t hiss = 0;
-  int32_t rising = sleep->rising;
+  kws_filter_t filter = kws_filter_start(sleep->rising);
   KWS_ROLLED
   for (const int16_t *block = hop; block != hop + KWS_HOP_SAMPLES; block += KWS_SLEEP_BLOCK) {
-    const int32_t filtered = kws_sleep_filter(block, &rising, &hiss);
+    const int32_t filtered = kws_filter_block(&filter, block);
     vowels += filtered < 0 ? -filtered : filtered;
   }
-  sleep->rising = rising;
+  sleep->rising = kws_filter_rising(&filter);
 
   const bool voiced = stands_out(&sleep->vowels, vowels);
-  if (stands_out(&sleep->hiss, hiss) || voiced) {
+  if (stands_out(&sleep->hiss, kws_filter_hiss(&filter)) || voiced) {
     sleep->hops_left = KWS_QUIET_HOPS;
   } else if (sleep->hops_left) {
     sleep->hops_left--;

@@ -17,13 +17,6 @@ enum {
 KWS_OPERATION int32_t smaller(int32_t a, int32_t b) { return a < b ? a : b; }
 KWS_OPERATION int32_t larger(int32_t a, int32_t b) { return a > b ? a : b; }
 
-/* As written, this is three instructions on a Cortex-M. */
-KWS_OPERATION int32_t add_magnitude(int32_t sum, int32_t value) {
-  int32_t flipped = value ^ (value >> 31);
-  KWS_KEEP(flipped);
-  return sum + flipped - (value >> 31);
-}
-
 /* log2 of a sum of magnitudes, straight between the powers of two. */
 KWS_OPERATION int32_t level(int32_t sum) {
   const uint32_t value = (uint32_t)(sum + LEVEL_OFFSET);
@@ -33,23 +26,25 @@ KWS_OPERATION int32_t level(int32_t sum) {
 
 /* Half a hop's levels around 400 Hz, around 850 Hz and mostly above 2 kHz. */
 KWS_STAGE void kws_sleep_levels(kws_sleep_t *sleep, const int16_t *block, int32_t *levels) {
-  int32_t low = 0;
+  kws_filter_t filter = kws_filter_start(sleep->rising);
+  int32_t low = 0; /* only the negative values of each band */
   int32_t middle = 0;
-  int32_t hiss = 0;
-  int32_t rising = sleep->rising;
   int32_t before = sleep->vowel;
   KWS_ROLLED
   for (const int16_t *const end = block + HALF_HOP; block != end; block += KWS_SLEEP_BLOCK) {
-    const int32_t vowel = kws_sleep_filter(block, &rising, &hiss);
-    low = add_magnitude(low, vowel + before);
-    middle = add_magnitude(middle, vowel - before);
+    const int32_t vowel = kws_filter_block(&filter, block);
+    low = kws_add_if_negative(low, vowel + before);
+    middle = kws_add_if_negative(middle, vowel - before);
     before = vowel;
   }
-  sleep->rising = rising;
+  /* The sums of all their values telescope. */
+  const int32_t middle_sum = before - sleep->vowel;
+  const int32_t low_sum = 2 * (filter.box + sleep->rising) - middle_sum;
+  sleep->rising = kws_filter_rising(&filter);
   sleep->vowel = before;
-  levels[0] = level(low);
-  levels[1] = level(middle);
-  levels[2] = level(hiss);
+  levels[0] = level(low_sum - 2 * low);
+  levels[1] = level(middle_sum - 2 * middle);
+  levels[2] = level(kws_filter_hiss(&filter));
 }
 
 /* Follows a band's background, and writes its four inputs, BANDS apart. */
@@ -70,30 +65,70 @@ KWS_OPERATION void follow(kws_background_t *band, int32_t first, int32_t second,
   band->peak = (int16_t)larger(rise, peak + (-peak >> PEAK_SHIFT));
 }
 
+#if KWS_MANY_REGISTERS
+/* Every row's sum stays in a register, so a unit that is zero costs nothing. */
+KWS_STAGE void kws_sleep_units(const int16_t *restrict values, int32_t *restrict sums) {
+  int32_t held[UNITS];
+  KWS_UNROLL
+  for (size_t row = 0; row < UNITS; row++) {
+    held[row] = biases[row];
+  }
+  KWS_ROLLED
+  for (const int16_t *column = weights; column != weights + COLUMNS; column++) {
+    const int32_t value = *values++;
+    if (value) {
+      KWS_UNROLL
+      for (size_t row = 0; row < UNITS; row++) {
+        held[row] += value * column[row * COLUMNS];
+      }
+    }
+  }
+  KWS_UNROLL
+  for (size_t row = 0; row < UNITS; row++) {
+    sums[row] = held[row];
+  }
+}
+
+KWS_OPERATION int32_t last_row(const int16_t *values, int32_t *sums) {
+  sums[0] = biases[UNITS];
+  KWS_UNROLL
+  for (size_t i = 0; i < COLUMNS; i++) {
+    sums[0] += values[i] * weights[(size_t)UNITS * COLUMNS + i];
+  }
+  return sums[0];
+}
+#else
 /* Multiplies the rows from `first` to `end` by the inputs and the units, two rows at a time. */
 KWS_STAGE void kws_sleep_multiply(const int16_t *restrict values, size_t first, size_t end,
                                   int32_t *restrict sums) {
   const int16_t *row = weights + first * COLUMNS;
   KWS_ROLLED
   for (const int32_t *bias = biases + first; bias != biases + end; bias += 2) {
-    int32_t upper = bias[0];
-    int32_t lower = bias[1];
-    KWS_KEEP(row);
-    KWS_UNROLL
-    for (size_t i = 0; i < COLUMNS; i += 2 * KWS_STEP) {
-      const kws_pairs_t a = kws_load(values + i);
-      const kws_pairs_t b = kws_load(values + i + KWS_STEP);
-      const kws_pairs_t upper_a = kws_load(row + i);
-      const kws_pairs_t upper_b = kws_load(row + i + KWS_STEP);
-      const kws_pairs_t lower_a = kws_load(row + COLUMNS + i);
-      const kws_pairs_t lower_b = kws_load(row + COLUMNS + i + KWS_STEP);
-      upper = kws_dot(kws_dot(upper, a, upper_a), b, upper_b);
-      lower = kws_dot(kws_dot(lower, a, lower_a), b, lower_b);
-    }
-    *sums++ = upper;
-    *sums++ = lower;
+    kws_two_sums_t two = {bias[0], bias[1]};
+    two = kws_dot_two_rows(two, values, row, COLUMNS, COLUMNS);
+    *sums++ = two.upper;
+    *sums++ = two.lower;
     row += (size_t)2 * COLUMNS;
   }
+}
+
+KWS_OPERATION void kws_sleep_units(const int16_t *values, int32_t *sums) {
+  kws_sleep_multiply(values, 0, UNITS, sums);
+}
+
+KWS_OPERATION int32_t last_row(const int16_t *values, int32_t *sums) {
+  kws_sleep_multiply(values, UNITS - 1, UNITS + 1, sums);
+  return sums[1];
+}
+#endif
+
+KWS_OPERATION int16_t activate(int32_t sum) {
+#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
+  __asm__("usat %0, %1, %0, asr %2" : "+r"(sum) : "I"(STATE_BITS), "I"(WEIGHT_BITS));
+  return (int16_t)sum;
+#else
+  return (int16_t)smaller(larger(sum >> WEIGHT_BITS, 0), (1 << STATE_BITS) - 1);
+#endif
 }
 
 void kws_sleep_init(kws_sleep_t *sleep) {
@@ -102,8 +137,9 @@ void kws_sleep_init(kws_sleep_t *sleep) {
 }
 
 bool kws_sleep_step(kws_sleep_t *sleep, const int16_t *hop) {
-  int32_t first[BANDS];
-  int32_t second[BANDS];
+  int32_t sums[UNITS]; /* until they are needed, they hold the levels */
+  int32_t *const first = sums;
+  int32_t *const second = sums + BANDS;
   kws_sleep_levels(sleep, hop, first);
   kws_sleep_levels(sleep, hop + HALF_HOP, second);
   int32_t twice_rise = 0;
@@ -117,15 +153,13 @@ bool kws_sleep_step(kws_sleep_t *sleep, const int16_t *hop) {
         (int16_t)(sleep->bands[i + 1].floor - sleep->bands[i].floor);
   }
 
-  int32_t sums[UNITS];
-  kws_sleep_multiply(sleep->values, 0, UNITS, sums);
+  kws_sleep_units(sleep->values, sums);
   KWS_ROLLED
   for (size_t i = 0; i < UNITS; i++) {
-    sleep->values[INPUTS + i] = (int16_t)smaller(larger(sums[i] >> WEIGHT_BITS, 0), STATE_LIMIT);
+    sleep->values[INPUTS + i] = activate(sums[i]);
   }
   /* The last row gives the log-odds of speech. */
-  kws_sleep_multiply(sleep->values, UNITS - 1, UNITS + 1, sums);
-  const int32_t score = sums[1] >> WEIGHT_BITS;
+  const int32_t score = last_row(sleep->values, sums) >> WEIGHT_BITS;
 
   /* The surer and the longer the speech, the longer it stays awake. */
   const int32_t most = (int32_t)KWS_QUIET_HOPS * ONE;
