@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gru_kws.codegen import audio, kernels
-from gru_kws.codegen.templates import Templates
+from gru_kws.codegen import library
 from gru_kws.fixed import frontend, sleep
 from gru_kws.fixed.settings import FrontEnd, Sleep
 from gru_kws.model.recipe import Recipe
 from gru_kws.targets import demo, qemu
 from gru_kws.targets.boards import load_board
 from gru_kws.targets.image import build_program
+from models import random_model
 from sounds import extremes, room, tone
 
 pytestmark = pytest.mark.slow
@@ -26,12 +26,9 @@ SHAPES = {
 
 
 def check(shape, board_name, folder, cpu=None, **build):
-    board, templates = load_board(board_name), Templates()
-    recipe = Recipe(words=("yes",), front_end=shape, sleep=Sleep(look_back_ms=0))
-    files = audio.sources(recipe, recipe.words, [1], templates, cpu or board.cpu)
-    if core := kernels.for_cpu(board.cpu).core:
-        files |= templates.files(["library/kernels/kws_core.h.j2"], core=core)
-    for name, text in files.items():
+    board, recipe = load_board(board_name), Recipe(front_end=shape, sleep=Sleep(look_back_ms=0))
+    model = random_model(units=(4,), recipe=recipe)
+    for name, text in library.sources(model, cpu or board.cpu).items():
         (folder / name).write_text(text)
     sources = [*folder.glob("kws_frontend*.[cS]"), folder / "kws_sleep.c", TESTER]
     image = build_program(sorted(sources), board, **build)
