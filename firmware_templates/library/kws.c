@@ -2,12 +2,14 @@
 
 #include <string.h>
 
-#include "kws_pairs.h"
+/* Speech of fewer phonemes than this is no attempt at a command. */
+#define LEAST_PHONEMES 4
 
 void kws_init(kws_state_t *state) {
   state->samples = 0;
 #if KWS_PHRASES
   state->vocabulary = kws_own_vocabulary;
+  state->tells_unknown = false;
 #endif
   memset(state->thresholds, 0, sizeof state->thresholds);
   kws_set_sensitivity(state, KWS_DEFAULT_SENSITIVITY);
@@ -27,75 +29,109 @@ static const kws_vocabulary_t *vocabulary(const kws_state_t *state) {
 void kws_reset(kws_state_t *state) {
   kws_frontend_init(&state->frontend);
   kws_sleep_init(&state->sleep);
-  kws_network_init(&state->network);
+  kws_listener_init(&state->listener);
   kws_detector_init(&state->detector);
-#if KWS_PHRASES
-  kws_decoder_init(&state->decoder);
-  kws_prominence_init(&state->prominence);
+#if KWS_LONGEST_LAG
+  kws_cascade_init(&state->cascade);
 #endif
-  memset(state->features, 0, sizeof state->features);
-  state->newest_frame = KWS_FRAMES_PER_STEP - 1;
-  state->next_part = KWS_FRAMES_PER_STEP;
+#if KWS_PHRASES
+  memset(&state->utterance, 0, sizeof state->utterance);
+#endif
   state->awake = true;
-  state->stepped = false;
 }
 
-static int16_t *newest_frame(kws_state_t *state) {
-  return state->features + (size_t)state->newest_frame * KWS_FEATURE_COUNT;
-}
-
-/* A step starts in the hop of its last frame and does one part in each hop, so that all hops cost
- * about the same. Sleep only pauses it. Returns whether a step is complete. */
-static bool run_network(kws_state_t *state, int16_t *logits) {
-  if (state->newest_frame == KWS_FRAMES_PER_STEP - 1) {
-    state->next_part = 0;
-  } else if (state->next_part == KWS_FRAMES_PER_STEP) {
-    return false; /* the first step still lacks frames */
-  }
-  kws_network_part(&state->network, &state->scratch.network, state->next_part, state->features,
-                   logits);
-  return ++state->next_part == KWS_FRAMES_PER_STEP;
-}
-
-/* Never inlined, so that the logits share the stack with the front end. */
-KWS_STAGE void score(kws_state_t *state, bool fell_asleep) {
-  int16_t logits[KWS_OUTPUTS];
-  state->stepped = state->awake && run_network(state, logits);
-  if (state->stepped) {
-    kws_detector_take(&state->detector, logits);
-  }
-  kws_detector_score(&state->detector, vocabulary(state), state->awake);
-#if KWS_PHRASES
-  kws_prominence_hear(&state->prominence, state->awake ? newest_frame(state) : NULL);
-  kws_report_t report = {0, 0, 0};
-  if (state->stepped) {
-    report = kws_decoder_step(&state->decoder, vocabulary(state), logits + KWS_WORD_OUTPUTS);
-  } else if (!state->awake) {
-    report = kws_decoder_sleep(&state->decoder, vocabulary(state), fell_asleep);
-  }
-  if (report.label) {
-    kws_detector_report(&state->detector, report.label,
-                        kws_prominence_cost(&state->prominence, report));
-  }
-#else
-  (void)fell_asleep;
-#endif
-}
-
-/* One whole hop. Returns the label of an event, or 0. */
-static uint16_t run_hop(kws_state_t *state) {
+/* Runs everything up to the scores of a hop. */
+static void listen_to_hop(kws_state_t *state) {
   /* Sleep hears the newest hop and the network an older one, so it wakes before a word starts. */
   const int16_t *newest = state->frontend.signal + KWS_SIGNAL_SAMPLES - KWS_HOP_SAMPLES;
-  const bool was_awake = state->awake;
   state->awake = kws_sleep_step(&state->sleep, newest) || !state->may_sleep;
   if (state->awake) {
-    state->newest_frame = (uint8_t)((state->newest_frame + 1U) % KWS_FRAMES_PER_STEP);
-    kws_frontend_features(&state->frontend, &state->scratch.between.frontend, newest_frame(state));
+#if KWS_LONGEST_LAG
+    int16_t *frame = kws_cascade_next_frame(&state->cascade);
+#else
+    int16_t *frame = kws_listener_next_frame(&state->listener);
+#endif
+    kws_frontend_features(&state->frontend, &state->scratch.between.frontend, frame);
   }
   kws_frontend_advance(&state->frontend);
-  score(state, was_awake && !state->awake);
-  return kws_detector_decide(&state->detector, vocabulary(state), state->thresholds);
+#if KWS_LONGEST_LAG
+  kws_cascade_hop(&state->cascade, &state->listener, &state->scratch.network, vocabulary(state),
+                  &state->detector, state->awake);
+#else
+  kws_listener_hop(&state->listener, &state->scratch.network, vocabulary(state), state->awake);
+#endif
 }
+
+static uint64_t sample_before(const kws_state_t *state, int32_t hops) {
+  const uint32_t samples = (uint32_t)hops * KWS_HOP_SAMPLES;
+  return state->samples > samples ? state->samples - samples : 0;
+}
+
+/* Makes an event of a word that has reached its threshold, if the wake window admits it. */
+KWS_OUT_OF_LINE void fire(kws_state_t *state, uint16_t label, kws_callback_t on_event, void *user) {
+  int32_t start = 0;
+  int32_t end = 0;
+#if KWS_LONGEST_LAG
+  const bool decoded =
+      kws_cascade_span(&state->cascade, &state->listener, vocabulary(state), label, &start, &end);
+#else
+  const bool decoded = kws_listener_span(&state->listener, vocabulary(state), label, &start, &end);
+#endif
+  if (!kws_detector_admit(&state->detector, vocabulary(state), label, decoded ? start : 0)) {
+    return;
+  }
+  kws_event_t event = {.sample = state->samples,
+                       .label = label,
+                       .score = state->listener.scores[label],
+                       .start = sample_before(state, start),
+                       .end = sample_before(state, end)};
+#if KWS_MAX_SLOTS
+  if (decoded) {
+    event.slot_count =
+        kws_slots_of(vocabulary(state), state->listener.report.path.codes, event.slots);
+  }
+#endif
+#if KWS_PHRASES
+  state->utterance.phonemes = 0;
+  state->utterance.understood = label != kws_wake_label(state);
+#endif
+#if KWS_LONGEST_LAG
+  if (label == KWS_WAKE_LABEL) {
+    kws_cascade_wake(&state->cascade, end);
+  }
+#endif
+  if (on_event) {
+    on_event(&event, user);
+  }
+}
+
+#if KWS_PHRASES
+/* Tells of speech in the wake window that came to a pause and gave no command. */
+KWS_OUT_OF_LINE void follow_utterance(kws_state_t *state, kws_callback_t on_event, void *user) {
+  kws_utterance_t *utterance = &state->utterance;
+  if (state->listener.stepped && state->listener.decoder.spoke) {
+    if (!utterance->phonemes) {
+      utterance->start = sample_before(state, KWS_START_DELAY_HOPS);
+    }
+    utterance->phonemes += utterance->phonemes < LEAST_PHONEMES && kws_is_window_open(state);
+    utterance->pause = 0;
+  } else if (utterance->pause <= KWS_PAUSE_HOPS + KWS_FRAMES_PER_STEP) {
+    utterance->pause++;
+  } else {
+    const bool missed = utterance->phonemes == LEAST_PHONEMES && !utterance->understood;
+    utterance->phonemes = 0;
+    utterance->understood = false;
+    if (missed && on_event) {
+      const kws_event_t event = {.sample = state->samples,
+                                 .label = KWS_UNKNOWN_LABEL,
+                                 .start = utterance->start,
+                                 .end =
+                                     sample_before(state, utterance->pause + KWS_END_DELAY_HOPS)};
+      on_event(&event, user);
+    }
+  }
+}
+#endif
 
 void kws_process(kws_state_t *state, const int16_t *pcm, size_t sample_count,
                  kws_callback_t on_event, void *user) {
@@ -104,51 +140,98 @@ void kws_process(kws_state_t *state, const int16_t *pcm, size_t sample_count,
     pcm += taken;
     sample_count -= taken;
     state->samples += taken;
-    const uint16_t label = state->frontend.missing ? 0 : run_hop(state);
-    if (label && on_event) {
-      const kws_event_t event = {state->samples, label, state->detector.scores[label]};
-      on_event(&event, user);
+    if (state->frontend.missing) {
+      continue;
+    }
+    listen_to_hop(state);
+    const uint16_t label = kws_detector_onset(&state->detector, vocabulary(state),
+                                              state->listener.scores, state->thresholds);
+    if (label) {
+      fire(state, label, on_event, user);
+#if KWS_PHRASES
+    } else if (state->tells_unknown) {
+      follow_utterance(state, on_event, user);
+#endif
     }
   }
 }
 
-const int16_t *kws_scores(const kws_state_t *state) { return state->detector.scores; }
-
-static bool is_word(const kws_state_t *state, int label) {
-  return label >= KWS_FIRST_WORD && label < KWS_FIRST_WORD + vocabulary(state)->word_count;
+int32_t kws_slot(const kws_event_t *event, int32_t slot, int32_t otherwise) {
+  for (size_t i = 0; i < event->slot_count; i++) {
+    if (event->slots[i].slot == slot) {
+      return event->slots[i].value;
+    }
+  }
+  return otherwise;
 }
 
-void kws_set_word_sensitivity(kws_state_t *state, int label, int sensitivity) {
-  if (is_word(state, label)) {
-    const int word = label - KWS_FIRST_WORD;
-    const int raised = sensitivity < 0 ? 0 : sensitivity;
-    const uint16_t threshold =
-        kws_detector_threshold(&vocabulary(state)->words[word], raised > 100 ? 100 : raised);
-    state->thresholds[word] = (uint16_t)((state->thresholds[word] & KWS_WORD_OFF) | threshold);
+const int16_t *kws_scores(const kws_state_t *state) { return state->listener.scores; }
+
+static void set_threshold(kws_state_t *state, size_t word, int sensitivity) {
+  const kws_word_t *own = &vocabulary(state)->words[word];
+#if KWS_LONGEST_LAG
+  /* The wake network is part of the firmware, so no loaded table knows its threshold. */
+  if (word + KWS_FIRST_WORD == vocabulary(state)->wake_word) {
+    own = &kws_own_vocabulary.words[KWS_WAKE_LABEL - KWS_FIRST_WORD];
   }
+#endif
+  const int raised = sensitivity < 0 ? 0 : sensitivity;
+  const uint16_t threshold = kws_detector_threshold(own, raised > 100 ? 100 : raised);
+  state->thresholds[word] = (uint16_t)((state->thresholds[word] & KWS_WORD_OFF) | threshold);
 }
 
 void kws_set_sensitivity(kws_state_t *state, int sensitivity) {
-  for (int label = KWS_FIRST_WORD; is_word(state, label); label++) {
-    kws_set_word_sensitivity(state, label, sensitivity);
+  for (size_t word = 0; word < vocabulary(state)->word_count; word++) {
+    set_threshold(state, word, sensitivity);
+  }
+}
+
+void kws_set_word_sensitivity(kws_state_t *state, int label, int sensitivity) {
+  for (size_t word = 0; word < vocabulary(state)->word_count; word++) {
+    if (kws_label_of(vocabulary(state), word) == label) {
+      set_threshold(state, word, sensitivity);
+    }
   }
 }
 
 void kws_set_word_enabled(kws_state_t *state, int label, bool enabled) {
-  if (is_word(state, label)) {
-    uint16_t *threshold = &state->thresholds[label - KWS_FIRST_WORD];
-    *threshold = (uint16_t)(enabled ? *threshold & ~KWS_WORD_OFF : *threshold | KWS_WORD_OFF);
+#if KWS_PHRASES
+  if (label == KWS_UNKNOWN_LABEL) {
+    state->tells_unknown = enabled;
+  }
+#endif
+  for (size_t word = 0; word < vocabulary(state)->word_count; word++) {
+    uint16_t *threshold = &state->thresholds[word];
+    if (kws_label_of(vocabulary(state), word) == label) {
+      *threshold = (uint16_t)(enabled ? *threshold & ~KWS_WORD_OFF : *threshold | KWS_WORD_OFF);
+    }
   }
 }
 
+int kws_wake_label(const kws_state_t *state) { return kws_wake_label_of(vocabulary(state)); }
+
 bool kws_is_window_open(const kws_state_t *state) {
-  return !vocabulary(state)->wake_label || state->detector.window;
+  if (!vocabulary(state)->wake_word || kws_detector_is_open(&state->detector, 0)) {
+    return true;
+  }
+#if KWS_PHRASES
+  return kws_detector_is_open(&state->detector, kws_decoder_begun(&state->listener.decoder));
+#else
+  return false;
+#endif
 }
 
 void kws_set_window_open(kws_state_t *state, bool open) {
-  state->detector.window = open ? KWS_WAKE_WINDOW_HOPS : 0;
+  kws_detector_set_window(&state->detector, vocabulary(state), open);
 }
 
 void kws_set_sleep(kws_state_t *state, bool enabled) { state->may_sleep = enabled; }
 
 bool kws_is_awake(const kws_state_t *state) { return state->awake; }
+
+#if !KWS_PHRASES
+const char *kws_label_text(const kws_state_t *state, int label) {
+  (void)state;
+  return label >= 0 && label < KWS_LABEL_COUNT ? kws_labels[label] : NULL;
+}
+#endif

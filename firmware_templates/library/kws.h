@@ -21,33 +21,53 @@
 #include "kws_config.h"
 #include "kws_detector.h"
 #include "kws_frontend.h"
-#include "kws_network.h"
+#include "kws_listener.h"
 #include "kws_sleep.h"
-#if KWS_PHRASES
-#include "kws_decoder.h"
-#include "kws_prominence.h"
+#if KWS_LONGEST_LAG
+#include "kws_cascade.h"
 #endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* UTF-8. Silence, unknown speech, and from KWS_FIRST_WORD on the words. */
-extern const char *const kws_labels[KWS_LABEL_COUNT];
+/* UTF-8. Silence, unknown speech, and from KWS_FIRST_WORD on the library's own words. Every event's
+ * label is inside it, but the new words of a loaded table are only "_loaded_": see kws_label_text.
+ */
+extern const char *const kws_labels[KWS_MAX_LABELS];
 
 typedef struct {
-  uint64_t sample; /* how many samples had been taken in when the event fired */
-  uint16_t label;  /* an index into kws_labels; always a word */
-  int16_t score;   /* 0 to 32767 */
+  int32_t slot;  /* such as KWS_SLOT_MINUTES */
+  int32_t value; /* a number, or a listed value such as KWS_VALUE_KITCHEN */
+} kws_slot_t;
+
+/* Times count the samples taken in since kws_init. */
+typedef struct {
+  uint64_t sample;     /* when the event fired */
+  uint16_t label;      /* of a word, phrase or intent, such as KWS_KEYWORD_YES */
+  int16_t score;       /* 0 to 32767 */
+  uint8_t slot_count;  /* of those that the sentence filled */
+  uint64_t start, end; /* of what was said; for a trained word they are a guess */
+  kws_slot_t slots[KWS_MAX_SLOTS ? KWS_MAX_SLOTS : 1];
 } kws_event_t;
 
 /* `event` lasts until the callback returns. The callback may call anything but kws_process. */
 typedef void (*kws_callback_t)(const kws_event_t *event, void *user);
 
+#if KWS_PHRASES
+/* The speech since the last long pause. */
+typedef struct {
+  uint64_t start;
+  uint16_t pause; /* hops since its last phoneme */
+  uint8_t phonemes;
+  bool understood;
+} kws_utterance_t;
+#endif
+
 /* Plain data that may be copied. Only the library writes its fields. */
 typedef struct {
   uint64_t samples; /* taken in since kws_init */
-  kws_network_t network;
+  kws_listener_t listener;
   kws_frontend_t frontend;
   kws_sleep_t sleep;
   union {
@@ -57,19 +77,18 @@ typedef struct {
       kws_frontend_scratch_t frontend;
     } between;
   } scratch;
-  int16_t features[KWS_INPUTS]; /* the frames of a step, oldest first, in Q11 */
+#if KWS_LONGEST_LAG
+  kws_cascade_t cascade;
+#endif
   kws_detector_t detector;
 #if KWS_PHRASES
   kws_vocabulary_t vocabulary;
-  kws_decoder_t decoder;
-  kws_prominence_t prominence;
+  kws_utterance_t utterance;
+  bool tells_unknown;
 #endif
-  uint16_t thresholds[KWS_MAX_WORDS];
-  uint8_t newest_frame; /* its place in `features` */
-  uint8_t next_part;    /* of the network's step */
+  uint16_t thresholds[KWS_MAX_WORDS]; /* in the order of the vocabulary's words */
   bool may_sleep;
   bool awake;
-  bool stepped; /* whether the last hop completed a step of the network */
 } kws_state_t;
 
 /* Starts listening, with the default sensitivity and with sleep on. */
@@ -84,7 +103,15 @@ void kws_process(kws_state_t *state, const int16_t *pcm, size_t sample_count,
  * closes the wake window. */
 void kws_reset(kws_state_t *state);
 
-/* The KWS_LABEL_COUNT scores of the last hop: from 0 to 32767. A trained word's is its smoothed
+/* The value of one of an event's slots, or `otherwise` if the sentence did not fill it:
+ *
+ *   int32_t minutes = kws_slot(event, KWS_SLOT_MINUTES, 0); */
+int32_t kws_slot(const kws_event_t *event, int32_t slot, int32_t otherwise);
+
+/* The text of a label, also of a loaded table's. NULL if no word has that label now. */
+const char *kws_label_text(const kws_state_t *state, int label);
+
+/* The scores of the last hop, by label: from 0 to 32767. A trained word's is its smoothed
  * probability. A typed phrase has one only in the hop in which the decoder reports it. */
 const int16_t *kws_scores(const kws_state_t *state);
 
@@ -95,11 +122,17 @@ void kws_set_sensitivity(kws_state_t *state, int sensitivity);
 /* The same for one word, such as KWS_KEYWORD_YES. A label that is no word is ignored. */
 void kws_set_word_sensitivity(kws_state_t *state, int label, int sensitivity);
 
-/* A word that is switched off raises no event, and keeps its sensitivity. */
+/* A word that is switched off raises no event, and keeps its sensitivity.
+ *
+ * KWS_UNKNOWN_LABEL starts switched off. Switched on in a model with typed phrases, it is the event
+ * for speech in the wake window that came to a pause and gave no command, so you can ask again. */
 void kws_set_word_enabled(kws_state_t *state, int label, bool enabled);
 
-/* Whether commands can fire: for a while after the wake phrase or the last command, or always if
- * the model has no wake phrase. */
+/* The label of the wake phrase, also of a loaded table's, or 0 if there is none. */
+int kws_wake_label(const kws_state_t *state);
+
+/* Whether commands can fire: for a while after the wake phrase or the last command, and until a
+ * command that has begun is over. Always if the model has no wake phrase. */
 bool kws_is_window_open(const kws_state_t *state);
 
 /* Opens the wake window as the wake phrase does, or closes it. For push-to-talk, open it before
@@ -117,18 +150,30 @@ typedef enum {
   KWS_TABLE_LOADED,
   KWS_TABLE_DAMAGED,
   KWS_TABLE_FOR_ANOTHER_MODEL,
-  KWS_TABLE_TOO_LARGE,  /* for KWS_MAX_WORDS or KWS_MAX_NODES, which the recipe sets */
+  KWS_TABLE_TOO_LARGE,  /* for KWS_MAX_WORDS or KWS_MAX_SLOTS, which the recipe sets */
   KWS_TABLE_MISALIGNED, /* its address must be a multiple of 4 */
 } kws_load_result_t;
 
 /* Listens for the words of a phrases.bin from `gru-kws generate`, or with NULL for the library's
  * own again. The table is not copied, so it must stay as it is; `size` may be more than its size.
  * This resets the state, and switches every word on at the default sensitivity. A table that is
- * refused changes nothing. */
+ * refused changes nothing.
+ *
+ * A word that the library also has keeps its label, and any other gets one from KWS_LABEL_COUNT
+ * on. The constants of slots and values keep their meaning too. */
 kws_load_result_t kws_load_phrases(kws_state_t *state, const void *table, size_t size);
 
-/* kws_labels holds the library's own words; this also knows a loaded table's. NULL for no label. */
-const char *kws_label_text(const kws_state_t *state, int label);
+typedef struct {
+  const char *name;
+  const char *value; /* NULL for a number */
+  int decimals;      /* of a number: with 1, a value of 205 means 20.5 */
+} kws_slot_text_t;
+
+/* One of an event's slots as text, to print. */
+kws_slot_text_t kws_slot_text(const kws_state_t *state, kws_slot_t slot);
+
+/* For the library itself: from the codes of a path to its slots. Returns how many it filled. */
+uint8_t kws_slots_of(const kws_vocabulary_t *vocabulary, const uint16_t *codes, kws_slot_t *slots);
 #endif
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-/* Turns the network's logits into scores, and scores into one event per word. */
+/* Turns scores into one event per word, and keeps the wake window. */
 #ifndef KWS_DETECTOR_H
 #define KWS_DETECTOR_H
 
@@ -11,14 +11,12 @@
 extern "C" {
 #endif
 
+/* In hops. The window's counts go on below 0, which tells how long ago it closed. */
 typedef struct {
-  int16_t latest[KWS_WORD_OUTPUTS];                     /* the last step's Q15 probabilities */
-  int16_t recent[KWS_SMOOTHING_HOPS][KWS_WORD_OUTPUTS]; /* a ring of those of the last hops */
-  int16_t scores[KWS_FIRST_WORD + KWS_MAX_WORDS];
-  uint16_t oldest;
-  uint16_t hold_off;      /* hops that must pass with no word before the next event */
+  int32_t window;         /* until the wake window closes */
+  int32_t longest_window; /* until it closes whatever commands come */
+  uint16_t hold_off;      /* that must pass with no word before the next event */
   uint16_t wake_hold_off; /* the same for the wake phrase, which commands do not hold off */
-  uint16_t window;        /* hops until the wake window closes */
 } kws_detector_t;
 
 /* Set in a threshold, it puts that above every score. */
@@ -29,18 +27,28 @@ void kws_detector_init(kws_detector_t *detector);
 /* A word's threshold at a sensitivity from 0 to 100. */
 uint16_t kws_detector_threshold(const kws_word_t *word, int32_t sensitivity);
 
-/* Takes the Q8 logits of a step. They count from this hop until the next step. */
-void kws_detector_take(kws_detector_t *detector, const int16_t *logits);
+/* Takes the scores of a hop, by label, and a threshold for each word. Returns the label of a word
+ * that has just reached its threshold, or 0. */
+uint16_t kws_detector_onset(kws_detector_t *detector, const kws_vocabulary_t *vocabulary,
+                            const int16_t *scores, const uint16_t *thresholds);
 
-/* Writes the scores of a hop. One that is not awake counts as certain silence. */
-void kws_detector_score(kws_detector_t *detector, const kws_vocabulary_t *vocabulary, bool awake);
+/* Whether that word, which began so many hops ago, is an event. One that is opens the window. */
+bool kws_detector_admit(kws_detector_t *detector, const kws_vocabulary_t *vocabulary,
+                        uint16_t label, int32_t hops_ago);
 
-/* Gives a typed phrase its score in this hop, from its cost per phoneme in Q8 nats. */
-void kws_detector_report(kws_detector_t *detector, uint16_t label, uint16_t cost);
+/* Opens the window as the wake phrase does, or closes it. */
+void kws_detector_set_window(kws_detector_t *detector, const kws_vocabulary_t *vocabulary,
+                             bool open);
 
-/* Judges the scores of a hop. Returns the label of a new event, or 0. */
-uint16_t kws_detector_decide(kws_detector_t *detector, const kws_vocabulary_t *vocabulary,
-                             const uint16_t *thresholds);
+/* Whether the window is open for the next hop, or was so many hops before it. */
+static inline bool kws_detector_is_open(const kws_detector_t *detector, int32_t hops_ago) {
+  return detector->window + hops_ago > 0;
+}
+
+static inline uint16_t kws_wake_label_of(const kws_vocabulary_t *vocabulary) {
+  const size_t word = vocabulary->wake_word;
+  return word ? kws_label_of(vocabulary, word - KWS_FIRST_WORD) : 0;
+}
 
 #ifdef __cplusplus
 }

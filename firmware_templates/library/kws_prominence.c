@@ -49,19 +49,18 @@ static int32_t loudest(const int16_t *peaks, int32_t count) {
   return level;
 }
 
-uint16_t kws_prominence_cost(kws_prominence_t *prominence, kws_report_t report) {
+uint32_t kws_prominence_cost(kws_prominence_t *prominence, const kws_path_t *path) {
   /* The blocks that the phrase took, at 120 ms per phoneme, and the one that has begun. */
   const int32_t span =
-      1 + clamp((3 * report.depth + 7) / 8, KWS_LEAST_PHRASE_BLOCKS, KWS_MOST_PHRASE_BLOCKS);
+      1 + clamp((3 * path->depth + 7) / 8, KWS_LEAST_PHRASE_BLOCKS, KWS_MOST_PHRASE_BLOCKS);
   const int32_t rise =
       loudest(prominence->peaks, span) - loudest(prominence->peaks + span, KWS_BLOCKS_BEFORE);
   const int32_t lacking =
       prominence->excused ? 0 : clamp(KWS_PROMINENCE_LEVELS - rise, 0, KWS_PROMINENCE_LEVELS);
-  /* A phrase was heard well if its costs took less than half of its bonuses. */
-  if (2 * report.cost < report.depth * KWS_PHONEME_BONUS) {
+  if (path->cost < path->depth * KWS_WELL_HEARD_COST) {
     prominence->excused = KWS_EXCUSED_BLOCKS * KWS_BLOCK_HOPS + 1;
   }
   const uint32_t cost =
-      (uint32_t)(report.cost + KWS_PROMINENCE_COST * lacking / KWS_PROMINENCE_LEVELS);
-  return (uint16_t)((cost << KWS_LOGIT_TO_COST_SHIFT) / report.depth);
+      (uint32_t)(path->cost + KWS_PROMINENCE_COST * lacking / KWS_PROMINENCE_LEVELS);
+  return (cost << KWS_LOGIT_TO_COST_SHIFT) / path->depth;
 }

@@ -23,7 +23,7 @@ void kws_prominence_init(kws_prominence_t *prominence);
 void kws_prominence_hear(kws_prominence_t *prominence, const int16_t *features);
 
 /* The cost per phoneme, in Q8 nats, of a phrase that is reported in this hop. */
-uint16_t kws_prominence_cost(kws_prominence_t *prominence, kws_report_t report);
+uint32_t kws_prominence_cost(kws_prominence_t *prominence, const kws_path_t *path);
 
 #ifdef __cplusplus
 }

@@ -60,13 +60,19 @@ def new(
     wake: str | None = None,
     base: Model | None = None,
     recipe: Place | None = None,
+    sentences: Place | None = None,
+    wake_model: Model | None = None,
 ) -> Model:
     """A model of typed phrases, as `gru-kws new` makes it. Its metrics["phrases"] describe them."""
     from gru_kws.creating.new import new_model
     from gru_kws.model.recipe import read_recipe
 
     own = None if recipe is None else read_recipe(Path(recipe))
-    return new_model(base, [say] if isinstance(say, str) else list(say), wake, own)
+    texts, files = (
+        [say] if isinstance(say, str) else list(say),
+        [Path(sentences)] if sentences else [],
+    )
+    return new_model(base, texts, wake, own, files, wake_model)
 
 
 def save(model: Model, folder: Place) -> None:

@@ -77,15 +77,46 @@ static void print_levels(void) {
   }
 }
 
+static uint64_t time_ms(uint64_t sample) {
+  return sample / SAMPLES_PER_MS + (lost_blocks + sent_blocks) * BLOCK_MS;
+}
+
+static void print_slots(const kws_event_t *event) {
+#if KWS_MAX_SLOTS
+  for (size_t i = 0; i < event->slot_count; i++) {
+    const kws_slot_text_t text = kws_slot_text(&state, event->slots[i]);
+    const int64_t number = event->slots[i].value;
+    const uint64_t size = (uint64_t)(number < 0 ? -number : number);
+    port_print("  slot ");
+    port_print(text.name);
+    port_print(" = ");
+    if (text.value) {
+      port_print(text.value);
+    } else {
+      print_number(number < 0 ? "-" : "", text.decimals ? size / 10 : size);
+      if (text.decimals) {
+        print_number(".", size % 10);
+      }
+    }
+    port_print("\r\n");
+  }
+#else
+  (void)event;
+#endif
+}
+
 static void on_word(const kws_event_t *event, void *user) {
   (void)user;
   blink(LED_WORD);
-  print_number("", event->sample / SAMPLES_PER_MS + (lost_blocks + sent_blocks) * BLOCK_MS);
+  print_number("", time_ms(event->sample));
   print_number(" ms: label ", event->label);
   print_number(", score ", (uint64_t)event->score);
   port_print(": ");
-  port_print(kws_labels[event->label]);
-  port_print("\r\n");
+  port_print(kws_label_text(&state, event->label));
+  print_number("\r\n  said from ", time_ms(event->start));
+  print_number(" to ", time_ms(event->end));
+  port_print(" ms\r\n");
+  print_slots(event);
 }
 
 static void on_loss(uint32_t blocks) {

@@ -34,6 +34,7 @@ self_test_t self_test(kws_state_t *state) {
       pcm[i] = (int16_t)((int32_t)(noise >> (16 + frame)) - (32768 >> frame));
     }
 
+    kws_set_window_open(state, true); /* so that a command network runs too */
     const uint32_t start = cycle_count();
     kws_process(state, pcm, KWS_HOP_SAMPLES, NULL, NULL);
     const uint32_t cycles = cycle_count() - start;
@@ -41,7 +42,8 @@ self_test_t self_test(kws_state_t *state) {
 
     /* Noise saturates a good model's scores, which would hide an error that the state shows. */
     for (uint32_t i = 0; i < KWS_STATE_SIZE; i++) {
-      checksum = mix(checksum, state->stepped ? (uint32_t)state->network.state[i] : 0);
+      const kws_listener_t *listener = &state->listener;
+      checksum = mix(checksum, listener->stepped ? (uint32_t)listener->network.state[i] : 0);
     }
     for (uint32_t i = 0; i < KWS_LABEL_COUNT; i++) {
       checksum = mix(checksum, (uint32_t)kws_scores(state)[i]);

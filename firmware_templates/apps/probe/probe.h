@@ -12,12 +12,14 @@
 #define PROBE_STEP_VALUES KWS_HOP_SAMPLES
 #define PROBE_FEATURES KWS_FEATURE_COUNT
 #define PROBE_SCORES KWS_LABEL_COUNT
+#define PROBE_SLOTS (KWS_MAX_SLOTS + 1)
 typedef kws_state_t probe_state_t;
 #else
 #include "kws_network.h"
 #define PROBE_STEP_VALUES KWS_INPUTS
 #define PROBE_FEATURES KWS_INPUTS
 #define PROBE_SCORES KWS_OUTPUTS
+#define PROBE_SLOTS 1
 typedef struct {
   kws_network_t network;
   kws_network_scratch_t scratch;
@@ -28,12 +30,20 @@ typedef struct {
   int32_t sleep, sensitivity;
 } probe_settings_t;
 
+/* A label of 0 means none. The times are hops ago. */
 typedef struct {
-  uint64_t event_sample;
+  uint16_t label, doubt, score, start, end, codes[PROBE_SLOTS];
+} probe_report_t;
+
+typedef struct {
+  uint64_t event_sample, event_start, event_end;
   uint32_t ticks;                 /* filled in by a caller that has a timer */
   int32_t states[KWS_STATE_SIZE]; /* they mean nothing unless `stepped` */
+  int32_t event_slots[PROBE_SLOTS][2];
   int16_t features[PROBE_FEATURES], scores[PROBE_SCORES];
-  int16_t awake, stepped, events, event_label, event_score;
+  int16_t awake, stepped, events, event_label, event_score, event_slot_count;
+  int16_t window_open;       /* set by a caller that holds the wake window open */
+  probe_report_t reports[2]; /* of the decoder, and of a wake network's */
 } probe_record_t;
 
 extern const size_t probe_state_size, probe_record_size;

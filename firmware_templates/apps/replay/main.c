@@ -5,6 +5,7 @@
  * gru-kws drives the same image through further files in that folder:
  *   settings.in   a probe_settings_t
  *   state.in      the state to go on from, as an earlier run left it
+ *   window.in     its presence holds the wake window open
  *   record.in     its presence asks for records.out, state.out and stack.out */
 #include <stdbool.h>
 
@@ -67,6 +68,7 @@ int main(void) {
     stack_paint();
   }
 
+  record.window_open = host_open("window.in", HOST_READ) >= 0;
   probe_settings_t settings;
   if (!load("state.in", &state, sizeof state)) {
     probe_init(&state, load("settings.in", &settings, sizeof settings) ? &settings : NULL);

@@ -1,4 +1,4 @@
-"""Make a model of typed English phrases in seconds, with no training."""
+"""Make a model of typed English phrases and sentences in seconds, with no training."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -18,23 +18,24 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="TEXT",
-        help="phrases, each in quotes",
+        help="phrases, each in quotes; they may hold (this|that), [optional] and {1..60:slot}",
     )
+    options.add_sentences(parser)
     parser.add_argument("--wake", metavar="TEXT", help="a phrase that must come before the others")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
         "--from",
         dest="base",
         metavar="MODEL",
-        help="the model whose network is used: default, small or a folder (default: the shipped "
-        "network that hears these phrases best)",
+        help="the model whose network is used: default, small, large or a folder (default: the "
+        "shipped network that hears these phrases best)",
     )
     parser.add_argument(
         "--pronounce",
         action="append",
         default=[],
         metavar="TEXT=PHONEMES",
-        help='how a phrase is said, such as "hey kiri=HH EY K IH R IY"; repeat it for variants',
+        help='how a phrase or a word is said, such as "kiri=K IH R IY"; repeat it for variants',
     )
     parser.add_argument(
         "--false-alarms",
@@ -65,9 +66,10 @@ def _recipe(args: Namespace) -> Recipe:
 
 def run(args: Namespace) -> None:
     folder.check_save(args.out)
-    model = new.new_model(
-        folder.load(args.base) if args.base else None, args.say, args.wake, _recipe(args)
+    base, wake_model = (
+        folder.load(name) if name else None for name in (args.base, args.wake_model)
     )
+    model = new.new_model(base, args.say, args.wake, _recipe(args), args.sentences, wake_model)
     folder.save(model, args.out)
     if args.json:
         print(json.dumps(model.metrics))

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.engines import Engine, Event, engine_names, open_engine
 from gru_kws.errors import KwsError
 from gru_kws.fixed.detector import DEFAULT_SENSITIVITY, ONE
@@ -79,17 +80,30 @@ def engine(args: Namespace, model: Model) -> Engine:
     return open_engine(name, model, sleep=args.sleep, sensitivity=args.sensitivity)
 
 
+def add_sentences(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--sentences",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="intents with slots, in Home Assistant's YAML format",
+    )
+    parser.add_argument(
+        "--wake-model", metavar="MODEL", help="a wake phrase with its own network and threshold"
+    )
+
+
 def print_event(event: Event, file: str | None, as_json: bool) -> None:
     """At once, for a program that reads the other end of a pipe."""
     score = event.score / ONE
     if as_json:
         fields = {"file": file, "time": event.time, "word": event.word, "score": round(score, 4)}
-        print(json.dumps(fields), flush=True)
+        span = {"start": event.start / SAMPLE_RATE, "end": event.end / SAMPLE_RATE}
+        print(json.dumps(fields | span | {"slots": dict(event.slots)}), flush=True)
     else:
-        print(
-            f"{file + ' ' if file else ''}{event.time:7.2f} s  {event.word}  ({score:.2f})",
-            flush=True,
-        )
+        said = "  ".join([event.word, *(f"{name}={value}" for name, value in event.slots.items())])
+        print(f"{file + ' ' if file else ''}{event.time:7.2f} s  {said}  ({score:.2f})", flush=True)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

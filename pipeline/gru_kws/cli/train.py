@@ -9,10 +9,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from gru_kws.cli import options
 from gru_kws.files import spare_inputs
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe, read_recipe
-from gru_kws.training.job import Folders, plan
+from gru_kws.training import two_networks
+from gru_kws.training.job import Folders, Job, plan
 
 _FOLDERS = {
     "speech": "talk to ignore, which also sets the thresholds",
@@ -40,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--say", action="append", default=[], metavar="TEXT", help="a keyword to synthesize")
     add("--wake", metavar="TEXT", help="a phrase that must come before the other keywords")
+    options.add_sentences(parser)
     add("--voices", action="append", metavar="VOICE", help="a Piper voice, or a folder of them")
     for name, summary in _FOLDERS.items():
         add(f"--{name}", action="append", default=[], type=Path, metavar="DIR", help=summary)
@@ -48,25 +51,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    read = [folder.locate(name) for name in (args.base, args.teacher) if name]
-    spare_inputs(args.out, args.recipe, *read)
+    named = args.base, args.teacher, args.wake_model
+    spare_inputs(args.out, args.recipe, *(folder.locate(name) for name in named if name))
     folder.check_save(args.out, retrained=True)
     recipe = read_recipe(args.recipe) if args.recipe else Recipe()
     if args.voices:
         synthesis = recipe.synthesis.model_copy(update={"piper_voices": tuple(args.voices)})
         recipe = recipe.model_copy(update={"synthesis": synthesis})
-    job = plan(
-        recipe,
-        Folders(args.data, **{name: getattr(args, name) for name in _FOLDERS}),
-        words=args.words,
-        say=args.say,
-        wake=args.wake,
-        base=folder.load(args.base) if args.base else None,
-        teacher=folder.load(args.teacher) if args.teacher else None,
+    base, teacher, wake_model = (folder.load(name) if name else None for name in named)
+    folders = Folders(args.data, **{name: getattr(args, name) for name in _FOLDERS})
+    given = {name: getattr(args, name) for name in ("words", "say", "sentences")}
+    given |= {"wake": args.wake or recipe.wake, "base": base, "teacher": teacher}
+    job, wake = (
+        two_networks.plan_both(recipe, folders, **given, wake_model=wake_model)
+        if two_networks.is_wanted(base, given["wake"], wake_model)
+        else (plan(recipe, folders, **given), None)
     )
-    print(job.describe(), file=sys.stderr)
+    for each in (wake, job):
+        if isinstance(each, Job):
+            print(each.describe(), file=sys.stderr)
 
     from gru_kws.training.run import train  # its libraries take a second to load
 
-    model = train(job, args.out)
+    model = train(job, args.out, wake)
     print(f"Wrote {args.out}, which hears: {', '.join(model.words)}")

@@ -1,4 +1,4 @@
-"""The audio side of the library: front end, sleep, detector and public interface."""
+"""The audio side of the library: front end, sleep, listeners, detector and public interface."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -6,46 +6,81 @@ from dataclasses import asdict
 from gru_kws.codegen import frontend, vocabulary
 from gru_kws.codegen.sleep import sources as sleep_sources
 from gru_kws.codegen.templates import Templates
-from gru_kws.data.pronunciation import PHONEMES
-from gru_kws.fixed import decoder, detector, prefix_tree, prominence, sleep
+from gru_kws.fixed import decoder, detector, graph, prominence, sleep, spotter
+from gru_kws.fixed.frontend import hops
 from gru_kws.fixed.network import LOGIT_BITS
 from gru_kws.model.recipe import Recipe
 
-_CYCLES_PER_WORD_OUTPUT, _CYCLES_PER_PHONEME_OUTPUT, _CYCLES_PER_NODE = 45, 25, 60
-_DECODER = (
-    "kws_decoder.h",
-    "kws_decoder.c",
-    "kws_prominence.h",
-    "kws_prominence.c",
-    "kws_phrase_table.c",
-)
-_SPOTTER = (
-    *("kws.h", "kws.c", "kws_config.h.j2", "kws_tables.h", "kws_tables.c.j2"),
-    *("kws_detector.h", "kws_detector.c"),
-)
+_CYCLES_PER_WORD_OUTPUT, _CYCLES_PER_SEARCH, _CYCLES_PER_PATH = 45, 1000, 350
+_LISTENER = "kws_listener.h", "kws_listener.c", "kws_config.h.j2", "kws_tables.h", "kws_tables.c.j2"
+_DECODER = "kws_decoder.h", "kws_decoder.c", "kws_prominence.h", "kws_prominence.c"
+_SPOTTER = "kws.h", "kws.c", "kws_labels.c.j2", "kws_detector.h", "kws_detector.c"
+_LOADING = "kws_slots.c", "kws_phrase_table.c"
+_CASCADE = "kws_cascade.h", "kws_cascade.c"
+
+
+def _paths_needed(recipe: Recipe) -> int:
+    """A small graph cannot fill the beam."""
+    return min(
+        recipe.decoder.paths, graph.of_settings(recipe).most_extensions(recipe.decoder.paths)
+    )
 
 
 def work_per_step(recipe: Recipe, trained_words: Sequence[str]) -> int:
     """About how many cycles the hop that completes a step spends on its outputs."""
     cycles = _CYCLES_PER_WORD_OUTPUT * (detector.FIRST_WORD + len(trained_words))
-    if recipe.pronunciations:
-        cycles += _CYCLES_PER_PHONEME_OUTPUT * decoder.PHONEME_OUTPUTS
-        cycles += _CYCLES_PER_NODE * len(prefix_tree.of_settings(recipe))
-    return cycles
+    return cycles + recipe.decodes * (_CYCLES_PER_SEARCH + _CYCLES_PER_PATH * _paths_needed(recipe))
 
 
 def _decoder_macros(recipe: Recipe) -> dict[str, int]:
-    return asdict(decoder.Constants.of(recipe)) | {
+    constants = asdict(decoder.Constants.of(recipe))
+    del constants["penalties"]
+    return constants | {
         "phoneme_outputs": decoder.PHONEME_OUTPUTS,
-        "no_path": decoder.NO_PATH,
-        "most_ahead": prefix_tree.MOST_AHEAD,
-        "shallow": prefix_tree.SHALLOW,
+        "beam": decoder.BEAM,
+        "bucket_shift": decoder.BUCKET_SHIFT,
+        "least_evidence": decoder.LEAST_EVIDENCE,
+        "most_evidence": decoder.MOST_EVIDENCE,
+        "most_cost_per_phoneme": decoder.MOST_COST_PER_PHONEME,
+        "sentence_slack": decoder.SENTENCE_SLACK,
+        "slack_per_phoneme": decoder.SLACK_PER_PHONEME,
+        "most_slack_for_length": decoder.MOST_SLACK_FOR_LENGTH,
+        "start_delay_hops": hops(detector.START_DELAY_MS, recipe.front_end),
+        "end_delay_hops": hops(detector.END_DELAY_MS, recipe.front_end),
         "logit_to_cost_shift": LOGIT_BITS - decoder.COST_BITS,
         "level_shift": prominence.LEVEL_SHIFT,
         "least_phrase_blocks": prominence.LEAST_PHRASE_BLOCKS,
         "most_phrase_blocks": prominence.MOST_PHRASE_BLOCKS,
         "blocks_before": prominence.BLOCKS_BEFORE,
         "excused_blocks": prominence.EXCUSED_BLOCKS,
+        "well_heard_cost": prominence.WELL_HEARD_COST,
+    }
+
+
+def _context(
+    recipe: Recipe, trained_words: Sequence[str], thresholds: Sequence[int], templates: Templates
+) -> dict[str, object]:
+    return {
+        "front_end_header": templates.name("kws_frontend_config.h"),
+        "labels": recipe.labels,
+        "constants": vocabulary.constant_names(recipe),
+        "slot_constants": vocabulary.slot_constants(recipe.grammar.slots),
+        "tables": vocabulary.Tables.of(recipe, trained_words, thresholds),
+        "decoder": _decoder_macros(recipe) if recipe.decodes else None,
+        "penalties": decoder.Constants.of(recipe).penalties,
+        "max_words": max(len(recipe.words), recipe.decoder.room_for_words),
+        "max_slots": recipe.max_slots,
+        "word_outputs": detector.FIRST_WORD + len(trained_words),
+        "frames_per_step": recipe.network.frames_per_step,
+        "first_word": detector.FIRST_WORD,
+        "default_sensitivity": detector.DEFAULT_SENSITIVITY,
+        "smoothing_hops": detector.smoothing_hops(recipe),
+        "word_start_hops": hops(detector.WORD_START_MS, recipe.front_end),
+        "word_end_hops": hops(detector.WORD_END_MS, recipe.front_end),
+        "exp_coarse": detector.EXP_COARSE,
+        "exp_fine": detector.EXP_FINE,
+        "quiet_hops": sleep.quiet_hops(recipe),
+        "wake_ratio": sleep.wake_ratio(recipe),
     }
 
 
@@ -56,35 +91,33 @@ def sources(
     templates: Templates,
     cpu: str = "portable",
     network_id: str = "",
+    *,
+    two_networks: bool = False,
 ) -> dict[str, str]:
     """The text of every file but the network's, by name. There is one Q15 threshold per word."""
     front_end = frontend.sources(recipe.front_end, sleep.look_back_samples(recipe), templates, cpu)
-    nodes, names = vocabulary.nodes(recipe), _SPOTTER + _DECODER * bool(recipe.pronunciations)
+    names = _SPOTTER + _LISTENER + (_DECODER + _LOADING) * recipe.decodes + _CASCADE * two_networks
     return (
         front_end
         | sleep_sources(recipe, templates)
         | templates.files(
             [f"library/{name}" for name in names],
-            labels=recipe.labels,
-            constants=vocabulary.constant_names(recipe.words),
-            wake_label=vocabulary.wake_label(recipe),
-            words=vocabulary.words(recipe, trained_words, thresholds),
-            nodes=nodes,
-            phoneme_names=("blank", *PHONEMES),
-            decoder=_decoder_macros(recipe) if recipe.pronunciations else None,
+            **_context(recipe, trained_words, thresholds, templates),
             network_id=network_id,
-            max_words=max(len(recipe.words), recipe.decoder.room_for_words),
-            max_nodes=max(len(nodes), 1 + recipe.decoder.room_for_phonemes),
-            word_outputs=detector.FIRST_WORD + len(trained_words),
-            frames_per_step=recipe.network.frames_per_step,
-            first_word=detector.FIRST_WORD,
-            default_sensitivity=detector.DEFAULT_SENSITIVITY,
-            smoothing_hops=detector.smoothing_hops(recipe),
-            hold_off_hops=detector.hold_off_hops(recipe),
-            wake_window_hops=detector.wake_window_hops(recipe),
-            exp_coarse=detector.EXP_COARSE,
-            exp_fine=detector.EXP_FINE,
-            quiet_hops=sleep.quiet_hops(recipe),
-            wake_ratio=sleep.wake_ratio(recipe),
+            longest_lag=spotter.longest_lag(recipe) * two_networks,
         )
+    )
+
+
+def wake_sources(
+    recipe: Recipe, trained_words: Sequence[str], templates: Templates
+) -> dict[str, str]:
+    """The listener of a wake network, under its own prefix. It loads no tables, so has no room."""
+    fitted = {"paths": max(_paths_needed(recipe), 2), "room_for_words": 0, "room_for_slots": 0}
+    recipe = recipe.model_copy(update={"decoder": recipe.decoder.model_copy(update=fitted)})
+    return templates.of_wake_network().files(
+        [f"library/{name}" for name in _LISTENER + _DECODER * recipe.decodes],
+        **_context(recipe, trained_words, [1], templates),
+        network_id="",
+        longest_lag=0,
     )

@@ -5,20 +5,33 @@ from gru_kws.codegen.templates import Templates
 from gru_kws.model.model import Model
 
 
-def sources(model: Model, cpu: str = "portable", prefix: str = "kws") -> dict[str, str]:
-    """The text of each file in the library's src/."""
-    templates, kernel = Templates(prefix), kernels.for_cpu(cpu)
-    if model.kind != "audio":
-        return network.sources(model.network, kernel, templates, model.id, model.scaling)
-    recipe, trained_words = model.recipe, model.trained_words
-    files = network.sources(
+def _audio_network(model: Model, cpu: str, templates: Templates) -> dict[str, str]:
+    return network.sources(
         model.network,
-        kernel,
+        kernels.for_cpu(cpu),
         templates,
         model.id,
-        parts=recipe.network.frames_per_step,
-        work_after=audio.work_per_step(recipe, trained_words),
+        parts=model.recipe.network.frames_per_step,
+        work_after=audio.work_per_step(model.recipe, model.trained_words),
     )
-    return files | audio.sources(
-        recipe, trained_words, model.fixed_thresholds, templates, cpu, model.network_id
+
+
+def sources(model: Model, cpu: str = "portable", prefix: str = "kws") -> dict[str, str]:
+    """The text of each file in the library's src/."""
+    templates = Templates(prefix)
+    if model.kind != "audio":
+        kernel = kernels.for_cpu(cpu)
+        return network.sources(model.network, kernel, templates, model.id, model.scaling)
+    files = _audio_network(model, cpu, templates) | audio.sources(
+        model.recipe,
+        model.trained_words,
+        model.fixed_thresholds,
+        templates,
+        cpu,
+        model.network_id,
+        two_networks=bool(model.wake_model),
     )
+    if wake := model.wake_model:
+        files |= _audio_network(wake, cpu, templates.of_wake_network())
+        files |= audio.wake_sources(wake.recipe, wake.trained_words, templates)
+    return files

@@ -89,7 +89,7 @@ def files(
         texts["MODEL_CARD.md"] = model.card
     found = with_banners(texts, model)
     found["LICENSE"] = (package.read_text("licenses/LICENSE") or "").encode()
-    if model.recipe.pronunciations:
+    if model.recipe.decodes:
         found["phrases.bin"] = vocabulary.phrase_table(model)
     return found
 

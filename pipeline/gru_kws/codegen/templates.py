@@ -47,7 +47,7 @@ def require(condition: object, message: str) -> str:
 class Templates:
     """A file named *.j2 is Jinja2 and any other is copied. Both are renamed before data goes in."""
 
-    def __init__(self, prefix: str = "kws") -> None:
+    def __init__(self, prefix: str = "kws", part: str = "") -> None:
         if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", prefix) or len(prefix) > 32:
             raise KwsError(
                 f"the prefix {prefix!r:.40} must be a C name of at most 32 small letters, digits "
@@ -57,7 +57,7 @@ class Templates:
             raise KwsError(
                 f"the prefix {prefix!r} would hide the header {prefix}.h: choose another"
             )
-        self.prefix = prefix
+        self.prefix = prefix + part
         self._jinja = jinja2.Environment(
             loader=jinja2.FunctionLoader(self._source),
             undefined=jinja2.StrictUndefined,
@@ -67,6 +67,10 @@ class Templates:
         )
         self._jinja.filters.update(c_array=c_array, c_float=c_float, c_string=c_string)
         self._jinja.globals["require"] = require
+
+    def of_wake_network(self) -> "Templates":
+        """For the second copy of the network's code, in a library that has two."""
+        return Templates(self.prefix, "_waker")
 
     def name(self, text: str) -> str:
         """`text` with the prefix in place of kws. Never pass it a user's words."""

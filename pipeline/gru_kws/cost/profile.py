@@ -32,6 +32,7 @@ STAGES = {
     "kws_network": "gates",
     "kws_decoder": "detector",
     "kws_prominence": "detector",
+    "kws_listener": "detector",
     "kws_detector": "detector",
 }
 """By the start of a source file's name. The rest is "other"."""
@@ -166,6 +167,7 @@ def _split(executed: tracing.Execution, starts: dict[int, str]) -> dict[str, Cou
 
 def _stage_starts(table: symbols.Symbols) -> dict[int, str]:
     def stage(source: str) -> str:
+        source = source.replace("kws_waker_", "kws_")
         return next((name for start, name in STAGES.items() if source.startswith(start)), "other")
 
     # The compiler's routines count for the stage that calls them.

@@ -1,20 +1,20 @@
 """A model of typed phrases, on the network of a base model."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
-from gru_kws.data import pronunciation
-from gru_kws.data.corpus import word_key
+from gru_kws.creating import cascade, typed
+from gru_kws.creating.typed import Typed, spoken
 from gru_kws.errors import KwsError
 from gru_kws.evaluation import stored
-from gru_kws.fixed import prefix_tree
+from gru_kws.evaluation.calibrator import Choice
 from gru_kws.fixed.settings import MAX_WORDS
 from gru_kws.model import folder
 from gru_kws.model.model import Model
-from gru_kws.model.recipe import Recipe, parse_recipe
-from gru_kws.phrases import lexicon
+from gru_kws.model.recipe import Recipe
+from gru_kws.phrases import lexicon, sentences
 
 PER_PHRASE_PER_HOUR, MOST_PER_HOUR = 0.5, 3.0
 WEAK_THRESHOLD = 0.4
@@ -23,7 +23,7 @@ WEAK_THRESHOLD = 0.4
 
 @dataclass(frozen=True)
 class Phrase:
-    """What became of one phrase. A trained word has no `pronunciations`."""
+    """What became of one phrase. A trained word or an intent has no `pronunciations`."""
 
     text: str
     pronunciations: tuple[str, ...]
@@ -40,49 +40,36 @@ def default_budget(words: Sequence[str], wake: str | None) -> float:
     return min(PER_PHRASE_PER_HOUR * (len(words) if wake is None else 1), MOST_PER_HOUR)
 
 
-def _labels(say: Sequence[str], wake: str | None) -> list[str]:
-    given = say if wake is None else [wake, *say]
-    texts = [unicodedata.normalize("NFC", text.strip()) for text in given]
-    if not texts:
-        raise KwsError("give a phrase with --say or --wake")
-    if len(texts := list(dict.fromkeys(texts))) > MAX_WORDS:
-        raise KwsError(f"these are {len(texts)} phrases, and a model takes at most {MAX_WORDS}")
-    return texts
-
-
-def stated_pronunciations(own: Recipe, labels: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    """Those of a recipe, under the spelling of the labels."""
-    by_key = {word_key(label): label for label in labels}
-    for text in own.pronunciations:
-        if word_key(text) not in by_key:
-            raise KwsError(f"{text!r} has a pronunciation, but is not one of the phrases")
-    return {by_key[word_key(text)]: said for text, said in own.pronunciations.items()}
-
-
-def _trained_outputs(base: Model, labels: Sequence[str]) -> dict[str, str]:
-    """The trained word for each label that is one, and that is no part of another phrase.
+def _trained_outputs(base: Model, phrases: Sequence[str], given: Typed) -> dict[str, str]:
+    """The trained word for each phrase that is one, and that is no part of another or a sentence.
 
     Only the decoder can tell "on" from the end of "lights on".
     """
-
-    def spoken(text: str) -> str:
-        return f" {' '.join(pronunciation.words(text)) if text.isascii() else word_key(text)} "
-
-    trained = {spoken(word): word for word in base.words if word not in base.recipe.pronunciations}
-    said = {label: spoken(label) for label in labels}
+    trained = {spoken(word): word for word in base.own_words if not base.recipe.is_typed(word)}
+    said = {label: spoken(label) for label in phrases}
+    grammar = sentences.grammar(given.intents)
+    others = [*said.values(), *(f" {word} " for word in grammar.real_words())]
     return {
         label: trained[text]
         for label, text in said.items()
-        if text in trained and sum(text in other for other in said.values()) == 1
+        if text in trained and sum(text in other for other in others) == 1
     }
 
 
-def _shipped_base(labels: Sequence[str]) -> Model:
+def _shipped_base(phrases: Sequence[str], given: Typed) -> Model:
     """`default` hears its own words best, and the other network every other phrase."""
     default = folder.load()
-    if len(_trained_outputs(default, labels)) == len(labels):
+    if not given.intents.labels and len(_trained_outputs(default, phrases, given)) == len(phrases):
         return default
     return folder.load(folder.phoneme_base())
+
+
+def _wake_phrase(wake: str | None, wake_model: Model | None) -> str | None:
+    if wake_model and wake is not None and spoken(wake) != spoken(wake_model.words[0]):
+        raise KwsError(f"the wake model hears {wake_model.words[0]!r}, so leave out --wake")
+    if wake is not None and sentences.is_template(wake):
+        raise KwsError(f"the wake phrase {wake!r} must be one plain phrase, with no brackets")
+    return wake_model.words[0] if wake_model else None if wake is None else typed.tidy(wake)
 
 
 def new_model(
@@ -90,56 +77,66 @@ def new_model(
     say: Sequence[str] = (),
     wake: str | None = None,
     recipe: Recipe | None = None,
+    files: Sequence[Path] = (),
+    wake_model: Model | None = None,
 ) -> Model:
-    """The recipe's words and wake phrase count where none are given. See `phrases_of`."""
-    own = recipe or Recipe()
-    wake = own.wake if wake is None else wake
-    labels = _labels(say or own.words, wake)
-    base = base or _shipped_base(labels)
+    """`files` hold sentences. The recipe's words and wake phrase count where none are given."""
+    own, wake_model = recipe or Recipe(), wake_model and cascade.wake_part(wake_model)
+    wake = _wake_phrase(own.wake if wake is None else wake, wake_model)
+    given = Typed.read(say or own.words, files)
+    commands = [text for text in given.phrases if text != wake]
+    labels = [*([] if wake is None else [wake]), *commands, *given.intents.labels]
+    if len(labels) <= bool(wake_model):
+        raise KwsError(f"give a phrase with --say, --sentences{'' if wake_model else ' or --wake'}")
+    if len(labels) > MAX_WORDS:
+        raise KwsError(f"these are {len(labels)} phrases, and a model takes at most {MAX_WORDS}")
+    phrases = commands if wake_model or wake is None else [wake, *commands]
+    base = base or _shipped_base(phrases, given)
     base.require_audio("new")
     if not base.recipe.network.phonemes or not base.background:
         raise KwsError(
             "that model has no phoneme outputs stored from speech, which typed phrases need: "
             "leave out --from, or use `gru-kws train`"
         )
-    overruled = stated_pronunciations(own, labels)
-    trained = {k: v for k, v in _trained_outputs(base, labels).items() if k not in overruled}
-    typed = {k: overruled.get(k) or lexicon.variants(k) for k in labels if k not in trained}
-    every = typed | {label: lexicon.variants(label) for label in trained if label.isascii()}
-    prefix_tree.refuse_homophones(
-        [(label, prefix_tree.path_of(said)) for label in every for said in every[label]]
-    )
+    overruled = typed.stated(own.pronunciations, phrases)
+    trained = {
+        k: v for k, v in _trained_outputs(base, phrases, given).items() if k not in overruled
+    }
+    lexicon.refuse_homophones([text for text in phrases if text not in overruled])
 
-    budget = default_budget(labels, wake)
-    table = base.settings_under(own, {"budget": {"false_alarms_per_hour": budget}})
-    table |= {"words": labels, "wake": None if wake is None else labels[0], "pronunciations": typed}
+    budget = {"false_alarms_per_hour": default_budget(labels, wake)}
+    table = base.settings_under(own, {"budget": budget}) | {"words": labels, "wake": wake}
+    decoded = [text for text in phrases if text not in trained]
+    compiled = typed.compile_recipe(table, decoded, given.intents, own.pronunciations)
     renamed = {word: label for label, word in trained.items()}
-    before = dict(zip(base.words, base.thresholds, strict=True))
     model = Model.create(
-        parse_recipe(table, "the phrases"),
+        compiled.recipe,
         labels,
         base.floating,
         base.tflite,
-        [before[trained[label]] if label in trained else 1 for label in labels],
         trained_words=[renamed.get(word, word) for word in base.trained_words],
+        wake_model=wake_model,
     )
-    known = {label: before[word] for label, word in trained.items()}
+    known = {label: base.thresholds[base.words.index(word)] for label, word in trained.items()}
     choices = stored.choose(model.recipe, base, model.trained_words, known)
-    phrases = [
+    if wake_model:
+        rate = wake_model.recipe.budget.false_alarms_per_hour
+        choices[0] = Choice(wake_model.thresholds[0], None, rate, True)
+    found = [
         Phrase(
             label,
-            typed.get(label, ()),
-            () if label in trained | overruled else tuple(lexicon.guessed_words(label)),
+            model.recipe.pronunciations.get(label, ()),
+            tuple(lexicon.guessed_words(label)) if label in set(decoded) - set(overruled) else (),
             choice.threshold,
             choice.false_alarms_per_hour,
             choice.within_budget,
-            label in typed and choice.threshold > WEAK_THRESHOLD,
+            model.recipe.is_typed(label) and choice.threshold > WEAK_THRESHOLD,
             choice.set_by,
         )
         for label, choice in zip(labels, choices, strict=True)
     ]
     model = replace(model, thresholds=tuple(choice.threshold for choice in choices))
-    figures = {"phrases": [asdict(phrase) for phrase in phrases]}
+    figures = {"phrases": [asdict(phrase) for phrase in found], "notes": compiled.notes}
     model = model.with_metrics(figures, "the base model's stored outputs")
     return replace(model, card=_card(model, base))
 
@@ -149,13 +146,19 @@ def phrases_of(model: Model) -> list[Phrase]:
     return [Phrase(**each) for each in model.metrics["phrases"]]
 
 
+def _without_pronunciation(model: Model, text: str) -> str:
+    if text not in model.own_words:
+        return "(the wake model's phrase, at its budget)"
+    return "(sentences)" if model.recipe.is_typed(text) else "(a trained word)"
+
+
 def rows(model: Model) -> list[tuple[str, ...]]:
     body = [
         (
             phrase.text,
             f"{phrase.threshold:.2f}",
             f"{phrase.false_alarms_per_hour:.2f}",
-            " or ".join(phrase.pronunciations) or "(a trained word)",
+            " or ".join(phrase.pronunciations) or _without_pronunciation(model, phrase.text),
         )
         for phrase in phrases_of(model)
     ]
@@ -176,11 +179,7 @@ def notes(model: Model) -> list[str]:
         found.append(f"The budget {budget}, set the threshold of {texts}.")
     if not all(phrase.set_by for phrase in phrases):
         found.append("A threshold that no budget set is the lowest allowed, or the base model's.")
-    if guessed := dict.fromkeys(word for phrase in phrases for word in phrase.guessed_words):
-        found.append(
-            f"The English dictionary lacks {', '.join(map(repr, guessed))}, so that is a guess."
-            " Overrule it with --pronounce. For another language, use `gru-kws train`."
-        )
+    found += model.metrics["notes"]
     if weak := [repr(phrase.text) for phrase in phrases if phrase.weak]:
         found.append(
             f"Too short, or too like ordinary talk, to be heard well: {', '.join(weak)}. Choose"

@@ -22,8 +22,8 @@ _OPPOSED = 0.5
 
 Pcm = NDArray[np.int16]
 
-TAIL = np.zeros(SAMPLE_RATE // 2, np.int16)
-"""Follows a recording: an event comes a little after its word, which may be the last sound."""
+TAIL = np.zeros(3 * SAMPLE_RATE // 2, np.int16)
+"""Follows a recording: a sentence that could go on is reported only after a pause."""
 
 
 def to_pcm(samples: NDArray[np.floating]) -> Pcm:

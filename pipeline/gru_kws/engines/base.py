@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Self
 
@@ -73,6 +74,12 @@ class Engine(ABC):
     def stream(self, chunks: Iterable[Pcm]) -> Iterator[Trace]:
         """From a fresh state, a trace for each chunk as it comes, in constant memory."""
 
+    def with_window_open(self) -> Self:
+        """The same engine with the wake window held open, as by a push-to-talk button."""
+        held = copy(self)
+        held.settings = replace(self.settings, window_open=True)
+        return held
+
     def run(self, pcm: Pcm) -> Trace:
         return Trace.join(self.stream([pcm]))
 
@@ -82,16 +89,16 @@ class Engine(ABC):
 
     def _traces(self, runs: Iterable[probe.Records]) -> Iterator[Trace]:
         """The traces of the probe's records, which hold a state only where a step ended."""
-        labels, state = self.model.labels, self.model.network.initial_state()
+        state, hops = self.model.network.initial_state(), 0
         for records in runs:
-            fired = records[records["events"] > 0][["event_sample", "event_label", "event_score"]]
-            events = tuple(Event(at, n, labels[n], score) for at, n, score in fired.tolist())
+            found = probe.events(self.model, records), probe.reports(self.model, records, hops)
+            hops += len(records)
             stepped = records["stepped"] != 0
             states = np.insert(records["states"][stepped], 0, state, axis=0)
             state = states[-1].copy()
             # Copies, so that a caller who keeps only the scores does not keep all the states.
             features, scores = records["features"].copy(), records["scores"].copy()
-            yield Trace(features, states[np.cumsum(stepped)], scores, records["awake"] != 0, events)
+            yield Trace(features, states[np.cumsum(stepped)], scores, records["awake"] != 0, *found)
 
     def _steps(self, chunks: Iterable[Pcm]) -> Iterator[probe.Steps]:
         """The whole steps that each chunk completes."""

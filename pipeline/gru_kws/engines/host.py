@@ -54,33 +54,41 @@ class HostEngine(Engine):
 
     def _run(self, state: State, steps: probe.Steps) -> probe.Records:
         records = np.zeros(len(steps), self._record)
+        records["window_open"] = self.settings.window_open
         self.library.probe_run(state, steps.ctypes.data, records.ctypes.data, len(steps))
         return records
 
     def events(self, state: State, steps: probe.Steps) -> tuple[Event, ...]:
-        """Go on from `state`. A trace costs more than a hop does, so only an event gets one."""
+        """Go on from `state`. Reading the events costs more than a hop does, so it looks first."""
         records = self._run(state, steps)
-        return next(self._traces([records])).events if np.count_nonzero(records["events"]) else ()
+        return probe.events(self.model, records) if np.count_nonzero(records["events"]) else ()
 
 
 class FloatHostEngine(HostEngine):
     """The same C around the float network, which is many times faster than NumPy step by step."""
 
     def _sources(self) -> dict[str, str]:
-        network, outputs = self.model.floating, self.model.network.outputs
-        head = [network.head_bias[:outputs], network.head_kernel[:, :outputs]]
-        arrays = [*head]
-        for layer in network.layers:
-            bias, candidate_bias = layer.biases()
-            gates, candidate = np.hsplit(layer.recurrent, [2 * layer.units])
-            arrays += [bias, layer.kernel, gates, candidate_bias, candidate]
-        text = Templates().render(
-            "float/kws_float_network.c.j2",
-            layers=network.layers,
-            weights=np.concatenate(arrays, axis=None, dtype=np.float32).view(np.uint32),
-            head_size=sum(array.size for array in head),
-            feature_bits=FEATURE_BITS,
-            state_bits=STATE_BITS,
-            logit_bits=LOGIT_BITS,
-        )
-        return super()._sources() | {"kws_network.c": text}
+        files = super()._sources() | _float_network(self.model, Templates())
+        if wake := self.model.wake_model:
+            files |= _float_network(wake, Templates().of_wake_network())
+        return files
+
+
+def _float_network(model: Model, templates: Templates) -> dict[str, str]:
+    network, outputs = model.floating, model.network.outputs
+    head = [network.head_bias[:outputs], network.head_kernel[:, :outputs]]
+    arrays = [*head]
+    for layer in network.layers:
+        bias, candidate_bias = layer.biases()
+        gates, candidate = np.hsplit(layer.recurrent, [2 * layer.units])
+        arrays += [bias, layer.kernel, gates, candidate_bias, candidate]
+    text = templates.render(
+        "float/kws_float_network.c.j2",
+        layers=network.layers,
+        weights=np.concatenate(arrays, axis=None, dtype=np.float32).view(np.uint32),
+        head_size=sum(array.size for array in head),
+        feature_bits=FEATURE_BITS,
+        state_bits=STATE_BITS,
+        logit_bits=LOGIT_BITS,
+    )
+    return {templates.name("kws_network.c"): text}

@@ -32,6 +32,8 @@ class QemuEngine(Engine):
             records = np.zeros(len(steps), probe.record_type(self.model))
             for first in range(0, len(steps), MOST_STEPS):
                 part = slice(first, first + MOST_STEPS)
-                run = probe.replay(self.image, self.model, steps[part], start)
+                run = probe.replay(
+                    self.image, self.model, steps[part], start, self.settings.window_open
+                )
                 records[part], start = run.records, run.state
             yield records

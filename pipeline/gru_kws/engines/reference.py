@@ -8,26 +8,10 @@ from numpy.typing import NDArray
 
 from gru_kws.data.audio import Pcm
 from gru_kws.engines.base import Engine, Trace
-from gru_kws.fixed.network import FEATURE_BITS, LOGIT_BITS, STATE_BITS
-from gru_kws.fixed.spotter import Spotter
+from gru_kws.fixed.network import FEATURE_BITS, LOGIT_BITS, STATE_BITS, RunNetwork
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.model import Model
 from gru_kws.model.tflite import LiteNetwork
-
-Stepper = Callable[[NDArray[np.int16]], tuple[NDArray[np.int16], NDArray[np.int32]]]
-"""Features [T, C] to logits [T, L] and states [T, S]. It carries its state from call to call."""
-
-
-def _integer(model: Model) -> Stepper:
-    state = model.network.initial_state()
-
-    def step(features: NDArray[np.int16]) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
-        nonlocal state
-        logits, states = model.network.run(features, state)
-        state = states[-1] if len(states) else state
-        return logits, states
-
-    return step
 
 
 def _fixed(values: NDArray[np.float64], bits: int, kind: type[np.integer]) -> NDArray[Any]:
@@ -35,7 +19,7 @@ def _fixed(values: NDArray[np.float64], bits: int, kind: type[np.integer]) -> ND
     return np.asarray(np.rint(values * 2**bits).clip(limits.min, limits.max), kind)
 
 
-def _real(model: Model, network: FloatNetwork | LiteNetwork) -> Stepper:
+def _real(model: Model, network: FloatNetwork | LiteNetwork) -> RunNetwork:
     """A network of real numbers, between the integer front end and detector."""
     state = network.initial_state()
 
@@ -51,8 +35,8 @@ def _real(model: Model, network: FloatNetwork | LiteNetwork) -> Stepper:
     return step
 
 
-NETWORKS: dict[str, Callable[[Model], Stepper]] = {
-    "reference": _integer,
+NETWORKS: dict[str, Callable[[Model], RunNetwork]] = {
+    "reference": lambda model: model.network.stepper(),
     "float": lambda model: _real(model, model.floating),
     "tflite": lambda model: _real(model, LiteNetwork(model.tflite)),
 }
@@ -66,19 +50,15 @@ class ReferenceEngine(Engine):
         self._new_network = NETWORKS[network]
 
     def stream(self, chunks: Iterable[Pcm]) -> Iterator[Trace]:
-        model, network = self.model, self._new_network(self.model)
+        model = self.model
         if model.kind != "audio":
+            network = self._new_network(model)
             for features in self._steps(chunks):
                 logits, states = network(features)
                 yield Trace(features, states, logits, np.ones(len(features), np.bool), ())
             return
-        spotter = Spotter(
-            model.recipe,
-            model.fixed_thresholds,
-            network,
-            model.trained_words,
-            **vars(self.settings),
-        )
+        spotter = model.spotter(self._new_network, **vars(self.settings))
         for hops in self._steps(chunks):
             got = spotter.process(hops.reshape(-1))
-            yield Trace(got.features, got.states, got.scores, got.awake, tuple(got.events))
+            found = tuple(got.events), tuple(got.reports)
+            yield Trace(got.features, got.states, got.scores, got.awake, *found)

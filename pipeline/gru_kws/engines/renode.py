@@ -4,15 +4,23 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from gru_kws.codegen.vocabulary import value_text
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
 from gru_kws.engines.base import Engine, Event, Trace
 from gru_kws.errors import KwsError
+from gru_kws.fixed.grammar import Slot, Value
 from gru_kws.model.model import Model
 from gru_kws.targets import microphone, renode
 from gru_kws.targets.boards import DESCRIPTION, Board
 from gru_kws.targets.image import build_image
 
 _SAMPLES_PER_MS = SAMPLE_RATE // 1000
+
+
+def _value(slot: Slot, text: str) -> Value:
+    if slot.values:
+        return next(value for value in slot.values if value_text(value) == text)
+    return slot.value(round(float(text) * slot.scale) - slot.lowest + 1)
 
 
 class RenodeEngine(Engine):
@@ -52,8 +60,14 @@ class RenodeEngine(Engine):
             raise KwsError(f"{name} stopped listening after {run.listened_ms / 1000:.2f} s")
 
         events = defaultdict(list)
-        for ms, label, score in log.words:
-            event = Event(ms * _SAMPLES_PER_MS, label, self.model.labels[label], score)
+        for (ms, label, score), span, texts in zip(log.words, log.spans, log.slots, strict=False):
+            sample, start, end = (each * _SAMPLES_PER_MS for each in (ms, *span))
+            slots = {
+                slot.name: _value(slot, texts[slot.name])
+                for slot in self.model.recipe.grammar.slots
+                if slot.name in texts
+            }
+            event = Event(sample, label, self.model.labels[label], score, start, end, slots)
             events[bisect_left(ends, event.sample)].append(event)
         for chunk in range(1, len(ends)):
             yield Trace.of_events(events[chunk])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gru_kws.evaluation import peaks, sounds
 from gru_kws.evaluation.peaks import HANDFUL, Floats, Heard, Peaks
+from gru_kws.fixed import decoder
 from gru_kws.model.recipe import Budget, Recipe
 
 IN_WINDOW_PER_HOUR = 100.0
@@ -29,7 +30,7 @@ _PRICES = np.append(0, np.geomspace(1e-6, 1e6, 2047))
 def lowest_threshold(recipe: Recipe, word: str) -> float:
     """However few false alarms a typed word gives."""
     cost = MOST_COST_PER_PHONEME + MOST_COST_BESIDES / peaks.typical_phonemes(recipe, word)
-    return float(np.exp(-min(cost, recipe.decoder.phoneme_bonus)))
+    return float(np.exp(-min(cost, decoder.MOST_COST_PER_PHONEME / 2**decoder.COST_BITS)))
 
 
 def per_hour(budget: Budget, key: str, in_window: bool) -> float | None:

@@ -46,9 +46,9 @@ class Classification:
     @property
     def predicted(self) -> Indices:
         # A typed phrase's score is no probability: only its threshold says what is high for it.
-        typed = self.model.recipe.pronunciations
+        typed = self.model.recipe.is_typed
         pairs = zip(self.model.words, self.model.fixed_thresholds, strict=True)
-        return decide(self.peaks, [own if word in typed else LEAST_PEAK for word, own in pairs])
+        return decide(self.peaks, [own if typed(word) else LEAST_PEAK for word, own in pairs])
 
     @property
     def accuracy(self) -> Proportion:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gru_kws.data import transcripts
 from gru_kws.data.audio import SAMPLE_RATE
+from gru_kws.fixed import graph
 from gru_kws.fixed.detector import FIRST_WORD, ONE, Scores
 from gru_kws.model.recipe import Recipe
 
@@ -39,7 +40,7 @@ class Passage(NamedTuple):
 
 def typical_phonemes(recipe: Recipe, word: str) -> float:
     """Of a typed word, whose score is exp(-cost per phoneme)."""
-    return len(recipe.pronunciations[word][0].split())
+    return graph.of_settings(recipe).phonemes[recipe.labels.index(word)]
 
 
 def log_odds(scores: Floats) -> Floats:

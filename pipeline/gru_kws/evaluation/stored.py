@@ -73,12 +73,6 @@ def with_background(model: Model, data: EvaluationSet) -> Model:
     return replace(model, background=background.pack(stored) if sounds.SPEECH in stored else None)
 
 
-def _with_only(recipe: Recipe, words: Sequence[str]) -> Recipe:
-    """The recipe of a model that always listens for just these of its words."""
-    said = {word: each for word, each in recipe.pronunciations.items() if word in words}
-    return recipe.model_copy(update={"words": tuple(words), "wake": None, "pronunciations": said})
-
-
 def _heard(
     recipe: Recipe,
     words: Sequence[str],
@@ -87,7 +81,7 @@ def _heard(
     hours: float,
 ) -> Heard:
     """The peaks of these words in about so many hours of the sound, taken from all over it."""
-    own, step = _with_only(recipe, words), recipe.front_end.hop * recipe.network.frames_per_step
+    own, step = recipe.with_only(words), recipe.front_end.hop * recipe.network.frames_per_step
     count, row = len(sound.levels), sound.levels.shape[1] * step
     wanted = int(np.clip(np.ceil(hours * 3600 * SAMPLE_RATE / row), 1, count))
     rows, found = np.arange(wanted) * count // wanted, []

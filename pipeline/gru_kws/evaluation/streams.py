@@ -149,7 +149,8 @@ def run_trials(
             at += len(mixed)
             yield mixed
 
-    stream = _run(engine, chunks(), segments)
+    # A command network gives scores only while the window is open.
+    stream = _run(engine.with_window_open() if model.wake_model else engine, chunks(), segments)
     if engine.model.wake is None:
         return stream
     if not len(stream.scores):

@@ -1,50 +1,83 @@
-"""Follows typed phrases through the network's phoneme outputs, by the Viterbi algorithm.
+"""Follows phrases and sentences through the network's phoneme outputs, by a Viterbi beam search.
 
-A path may start at any step. It passes through the phonemes of a phrase, with CTC blanks between
-them, and at each step pays the log ratio of the best output to its own, and a little for the time.
-Each phoneme also earns a bonus, so that of two phrases that overlap, the one that explains more of
-the speech wins. The best complete path is the candidate. It is reported once no unfinished path
-could soon beat it.
+A path may start at any step. At each step it pays the log ratio of the best output to its own.
+A filler stands for all speech that is not in the model: it pays for a blank, or `filler_cost` if
+that is less. A path's evidence is what it has paid less than the filler, so it grows only with
+speech that the path explains. Only the best `paths` are kept.
+
+Where two paths meet, the better one remembers its margin over any with another meaning. The best
+complete path is the candidate, and it is reported once no unfinished path could soon beat it.
 
 Most false alarms come in the middle of talk, and most commands after a pause. So a path that starts
 soon after other phonemes pays a lead-in cost, unless those were a phrase.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gru_kws.data.pronunciation import PHONEMES
-from gru_kws.fixed import prefix_tree
+from gru_kws.fixed import graph
 from gru_kws.fixed.frontend import hops
+from gru_kws.fixed.graph import MAX_DEPTH, Table
 from gru_kws.fixed.network import LOGIT_BITS
 from gru_kws.fixed.settings import SpotterSettings
 
 PHONEME_OUTPUTS = 1 + len(PHONEMES)
 COST_BITS = 4
-NO_PATH = -8192
-"""64 phonemes add under 8,192 to this and take under 16,384, so it stays a negative int16."""
+BEAM, BUCKET_SHIFT = 32 << COST_BITS, 2
+"""How far a path may fall behind the best. Paths are ranked in buckets of a quarter of a nat."""
+LEAST_EVIDENCE = -20 << COST_BITS
+MOST_EVIDENCE = 30_000
+MOST_COST_PER_PHONEME = 3 << COST_BITS
+"""A path that has paid more is no candidate."""
+WIDEST_MARGIN = 255
+SENTENCE_SLACK = 8 << COST_BITS
+SLACK_PER_PHONEME, MOST_SLACK_FOR_LENGTH = 2, 5 << COST_BITS
+"""The more words a sentence has, the likelier is one of them to be heard badly by chance."""
+
+_PERCENT_OF_PHONEMES = (
+    1.9, 2.8, 9.9, 1.4, 0.6, 1.9, 1.8, 0.6, 4.9, 3.1, 2.9, 2.7, 1.5, 1.8, 0.9, 2.1, 6.2, 3.8, 0.5,
+    2.7, 4.0, 2.9, 7.0, 1.1, 1.2, 0.5, 2.0, 4.1, 4.8, 0.8, 6.8, 0.5, 0.5, 1.7, 2.0, 2.3, 0.7, 2.8,
+    0.5,
+)  # fmt: skip
+"""About how often each of PHONEMES comes in English, and at least 0.5. The network favours the
+frequent ones, and a grammar has no such leaning."""
+_LOG_PRIORS = np.log(np.array(_PERCENT_OF_PHONEMES) / 3.5)
+
+CLOSE_CALL, NEAR_MISS, MORE_SPEECH, UNCLEAR_WORD = 1, 2, 3, 4
+"""The doubts of a report."""
 
 Values = NDArray[np.int16]
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Constants:
     """The recipe's [decoder] in integers: costs are nats in Q4."""
 
-    blank_penalty: int
-    most_cost: int
-    step_cost: int
-    phoneme_bonus: int
+    paths: int
+    penalties: tuple[int, ...]  # of each output
+    cost_limit: int
+    filler_cost: int
+    insertion_bonus: int
+    word_cost: int
+    word_slack: int
+    sentence_cost: int
+    least_margin: int
     lead_in_cost: int
     lead_in_fall: int  # per hop
     prominence_cost: int
     prominence_levels: int
     block_hops: int
-    pause_steps: int
-    wait_steps: int
+    pause_hops: int
+    word_pause_hops: int
+    wait_hops: int
+    word_beam: int
+    sentence_beam: int
+    unfinished_lead: int
 
     @classmethod
     def of(cls, settings: SpotterSettings) -> Self:
@@ -53,120 +86,250 @@ class Constants:
         def cost(nats: float) -> int:
             return round(nats * (1 << COST_BITS))
 
-        def steps(milliseconds: int) -> int:
-            return max(
-                hops(milliseconds, settings.front_end) // settings.network.frames_per_step, 1
-            )
-
         levels_per_db = 0.154 * settings.front_end.bands**0.5  # the DCT is orthonormal
         lead_in_hops = max(hops(own.lead_in_ms, settings.front_end), 1)
         return cls(
-            blank_penalty=cost(own.blank_penalty),
-            most_cost=cost(own.most_cost),
-            step_cost=cost(own.step_cost),
-            phoneme_bonus=cost(own.phoneme_bonus),
+            paths=own.paths,
+            penalties=(cost(own.blank_penalty), *map(cost, own.prior_weight * _LOG_PRIORS)),
+            cost_limit=cost(own.cost_limit),
+            filler_cost=cost(own.filler_cost),
+            insertion_bonus=cost(own.insertion_bonus),
+            word_cost=cost(own.word_cost),
+            word_slack=cost(own.word_slack),
+            sentence_cost=cost(0.7 * own.word_cost),
+            least_margin=cost(own.least_margin),
             lead_in_cost=cost(own.lead_in_cost),
             lead_in_fall=max(cost(own.lead_in_cost / lead_in_hops), 1),
             prominence_cost=cost(own.prominence_cost),
             prominence_levels=max(round(own.prominence_db * levels_per_db), 1),
             block_hops=hops(320, settings.front_end),
-            pause_steps=steps(own.pause_ms),
-            wait_steps=steps(own.wait_ms),
+            pause_hops=hops(own.pause_ms, settings.front_end),
+            word_pause_hops=hops(min(own.pause_ms, 480), settings.front_end),
+            wait_hops=hops(own.wait_ms, settings.front_end),
+            word_beam=cost(3),
+            sentence_beam=cost(12),
+            unfinished_lead=cost(6),
         )
 
 
-REPORT = np.dtype([("label", np.uint8), ("depth", np.uint8), ("cost", np.uint16)])
-"""The label of a phrase or 0, how many phonemes it has, and the cost of its path."""
-Reports = NDArray[np.void]
+# The columns of a table of paths. Times are hops of the decoder's clock.
+(STREAM, NODE, ARC, EVIDENCE, COST, WORD_COST, WORST_WORD, DEPTH, MARGIN, START, END, LABEL) = (
+    range(12)
+)
+CODES = slice(LABEL + 1, None)
+_MEANING = slice(LABEL, None)
 
 
-def step_costs(logits: Values, constants: Constants) -> Values:
-    """From Q8 logits [PHONEME_OUTPUTS, streams] to the cost of each output."""
-    coarse = logits >> (LOGIT_BITS - COST_BITS)
-    coarse[0] -= constants.blank_penalty
-    costs = np.minimum(coarse.max(axis=0) - coarse, constants.most_cost)
-    return np.asarray(costs + constants.step_cost, np.int16)
+@dataclass(frozen=True, eq=False)
+class Reports:
+    """A row for each report, in order of time. The times of its path are hops before its own."""
+
+    hops: Indices
+    paths: Table
+    doubts: Indices
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        columns = ([getattr(part, name) for part in parts] for name in ("hops", "paths", "doubts"))
+        return cls(*map(np.concatenate, columns))
+
+
+def step_costs(logits: Values, constants: Constants) -> Table:
+    """From Q8 logits [..., PHONEME_OUTPUTS] to the cost of each output."""
+    coarse = logits.astype(np.int32) >> (LOGIT_BITS - COST_BITS)
+    coarse -= np.array(constants.penalties, np.int32)
+    return np.asarray(np.minimum(coarse.max(axis=-1, keepdims=True) - coarse, constants.cost_limit))
+
+
+def _firsts(keys: NDArray[np.integer]) -> Indices:
+    """Where each run of equal keys begins."""
+    return np.flatnonzero(np.diff(keys, prepend=-1))
+
+
+def _merge(paths: Table, keys: NDArray[np.integer]) -> Table:
+    """The best path of each key, or the first of equals, in the order in which keys first come."""
+    order = np.argsort((keys.astype(np.int64) << 16) - paths[:, EVIDENCE], kind="stable")
+    firsts, ranked = _firsts(keys[order]), paths[order]
+    winners = ranked[firsts]
+    beside = np.repeat(winners, np.diff(firsts, append=len(ranked)), axis=0)
+    same = (beside[:, _MEANING] == ranked[:, _MEANING]).all(axis=1)
+    margins = beside[:, EVIDENCE] - ranked[:, EVIDENCE] + same * ranked[:, MARGIN]
+    winners[:, MARGIN] = np.minimum.reduceat(margins, firsts)
+    return winners[np.minimum.reduceat(order, firsts).argsort()]
 
 
 class Decoder:
-    """Decodes several streams side by side. A path's evidence is its bonuses less its costs."""
+    """Decodes several streams side by side. Their paths are the rows of one table, by stream."""
 
     def __init__(self, settings: SpotterSettings, streams: int = 1) -> None:
-        self._constants = Constants.of(settings)
-        self._tree = tree = prefix_tree.of_settings(settings)
-        fall = settings.network.frames_per_step * self._constants.lead_in_fall
-        self._recovery = fall + self._constants.step_cost
-        self._ends = np.flatnonzero(tree.labels)
-        self._used_up = np.flatnonzero((tree.depths > prefix_tree.SHALLOW) | (tree.labels > 0))
-        self._unfinished = np.flatnonzero(tree.ahead)
-        # The best path that is in each node's phoneme, and the best that is in it or in a blank.
-        self._in_phoneme, self._best = np.full((2, len(tree), streams), NO_PATH, np.int16)
-        self._best[0] = 0  # the root, whose evidence is the negative of the lead-in cost
-        self._candidate, self._evidence, self._pause = np.zeros((3, streams), np.intp)
+        self._constants, self._graph = Constants.of(settings), graph.of_settings(settings)
+        self._frames = settings.network.frames_per_step
+        self._leaving = np.diff(self._graph.first_arcs)
+        self._paths = np.zeros((0, LABEL + 1 + self._graph.codes), np.int32)
+        self._roots = np.zeros((streams, self._paths.shape[1]), np.int32)
+        self._roots[:, STREAM], self._roots[:, MARGIN] = range(streams), WIDEST_MARGIN
+        self._candidates = np.zeros_like(self._roots)  # a label of 0 means none
+        self._unfinished = np.zeros(streams, np.int32)
+        """The most evidence that a longer path has had since the candidate was complete."""
+        self._clock = 0
+        self.no_reports = Reports(np.zeros(0, np.intp), self._paths, np.zeros(0, np.intp))
+
+    def step(self, logits: Values) -> Reports:
+        """Takes Q8 logits [streams, PHONEME_OUTPUTS]."""
+        constants, costs = self._constants, step_costs(logits, self._constants)
+        self._tick(self._frames)
+        self._advance(costs)
+        self._change_lead_in(costs[:, 0] - self._frames * constants.lead_in_fall)
+        self._nominate()
+        return self._report()
 
     def run(self, logits: Values) -> Reports:
-        """Q8 logits [streams, steps, PHONEME_OUTPUTS] to reports [streams, steps]."""
-        nodes, evidence = np.zeros((2, *logits.shape[:2]), np.intp)
-        for step, outputs in enumerate(logits.transpose(1, 2, 0)):
-            costs = step_costs(np.ascontiguousarray(outputs), self._constants)
-            self._advance(costs)
-            self._nominate()
-            self._pause = np.where(costs[0] == self._constants.step_cost, self._pause + 1, 0)
-            self._forget(self._pause == self._constants.pause_steps)
-            nodes[:, step], evidence[:, step] = self._take(~self._may_be_beaten())
-        return self._reports(nodes, evidence)
+        """Takes [streams, steps, PHONEME_OUTPUTS], with no sleep. A step ends in the hop before
+        the next one's frames are complete."""
+        parts = [self.no_reports]
+        for step in range(logits.shape[1]):
+            found = self.step(logits[:, step])
+            parts.append(replace(found, hops=found.hops + (step + 2) * self._frames - 2))
+        return Reports.join(parts)
 
-    def sleep(self, hop_count: int) -> Reports:
-        """Reports [streams, 1] for the first of these hops: no phrase goes on across sleep."""
-        every = np.ones(len(self._pause), np.bool_)
-        self._forget(every)
-        nodes, evidence = self._take(every)
-        fall = min(hop_count * self._constants.lead_in_fall, self._constants.lead_in_cost)
-        self._best[0] = np.minimum(self._best[0] + fall, 0)
-        return self._reports(nodes[:, None], evidence[:, None])
+    def sleep(self) -> Reports:
+        """Takes a hop that is asleep, which is a pause."""
+        self._tick(1)
+        self._change_lead_in(-self._constants.lead_in_fall)
+        return self._report()
 
-    def _advance(self, costs: Values) -> None:
-        tree, root = self._tree, self._best[0]
-        entering = self._best[tree.parents] + np.int16(self._constants.phoneme_bonus)
-        own_costs = np.minimum(costs[tree.phonemes], costs[tree.alternatives])
-        self._in_phoneme = np.maximum(self._in_phoneme, entering) - own_costs
-        self._best = np.maximum(self._in_phoneme, self._best - costs[0])
-        self._in_phoneme[0] = NO_PATH
-        self._best[0] = np.clip(root + self._recovery - costs[0], -self._constants.lead_in_cost, 0)
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether more sleep would change nothing but the clock."""
+        return not (
+            len(self._paths) or self._candidates[:, LABEL].any() or self._roots[:, COST].any()
+        )
+
+    def begun(self) -> int:
+        """How many hops ago the oldest of the first stream's promising paths began, or 0."""
+        paths = np.vstack([self._paths, self._candidates[:1]])
+        promising = paths[:, EVIDENCE] > self._constants.unfinished_lead
+        return int((self._clock - paths[promising, START]).max(initial=0))
+
+    def _change_lead_in(self, change: Table | int) -> None:
+        cost = np.clip(self._roots[:, COST] + change, 0, self._constants.lead_in_cost)
+        self._roots[:, COST], self._roots[:, EVIDENCE] = cost, -cost
+
+    def _between_words(self, paths: Table) -> NDArray[np.bool_]:
+        return np.asarray(self._graph.arcs[paths[:, ARC], 3] > 0)
+
+    def _tick(self, hop_count: int) -> None:
+        """A path ends once it has waited too long for its next phoneme."""
+        constants, paths = self._constants, self._paths
+        self._clock += hop_count
+        goes_on = self._between_words(paths) & (self._leaving[paths[:, NODE]] > 0)
+        patience = np.where(goes_on, constants.pause_hops, constants.word_pause_hops)
+        self._paths = paths[self._clock - paths[:, END] <= patience]
+
+    def _advance(self, costs: Table) -> None:
+        """Each path stays where it is or takes an arc, and a new one may leave the root."""
+        constants, arcs = self._constants, self._graph.arcs
+        self._roots[:, START] = self._clock
+        sources = np.vstack([self._paths, self._roots])
+        sources = sources[sources[:, STREAM].argsort(kind="stable")]
+        nodes, streams = sources[:, NODE], sources[:, STREAM]
+        counts = self._leaving[nodes] + (nodes > 0)
+        source = np.repeat(np.arange(len(sources)), counts)
+        way = np.arange(len(source)) - (counts.cumsum() - self._leaving[nodes])[source]
+        stays, stream = way < 0, streams[source]
+        arc = np.where(stays, sources[source, ARC], self._graph.first_arcs[nodes][source] + way)
+        cost = np.minimum(costs[stream, arcs[arc, 1]], costs[stream, arcs[arc, 2]])
+        cost = np.where(stays, np.minimum(cost, costs[stream, 0]), cost)
+
+        filler = np.minimum(costs[:, 0], constants.filler_cost)
+        best = np.maximum.reduceat(sources[:, EVIDENCE], _firsts(streams))
+        most_gain = filler + constants.insertion_bonus
+        loss = cost + stays * constants.insertion_bonus
+        behind = (best[streams] - sources[:, EVIDENCE])[source] + loss
+        kept = np.flatnonzero(behind < np.minimum(best + most_gain - LEAST_EVIDENCE, BEAM)[stream])
+        ranked = kept[
+            np.argsort(stream[kept] * BEAM + (behind[kept] >> BUCKET_SHIFT), kind="stable")
+        ]
+        places = np.arange(len(ranked)) - stream[ranked].searchsorted(stream[ranked])
+        kept = np.sort(ranked[places < constants.paths])
+
+        paths = sources[source[kept]]
+        paths[:, EVIDENCE] += most_gain[paths[:, STREAM]] - loss[kept]
+        for column in (COST, WORD_COST):
+            paths[:, column] += cost[kept]
+        totals = paths[:, EVIDENCE : WORD_COST + 1]
+        np.minimum(totals, MOST_EVIDENCE, out=totals)
+        paths[~stays[kept]] = self._moved(paths[~stays[kept]], arc[kept][~stays[kept]])
+        keys = paths[:, STREAM].astype(np.int64) << 16 | paths[:, NODE]
+        self._paths = _merge(paths, keys) if len(paths) else paths
+
+    def _moved(self, paths: Table, arc: Indices) -> Table:
+        """At the end of a word, its excess cost is noted, and its slot gets its addend."""
+        paths[:, ARC], paths[:, NODE], paths[:, END] = arc, self._graph.arcs[arc, 0], self._clock
+        paths[:, DEPTH] = np.minimum(paths[:, DEPTH] + 1, MAX_DEPTH)
+        length, code, addend = self._graph.word_ends[self._graph.arcs[arc, 3]].T
+        excess = (paths[:, WORD_COST] - length * self._constants.word_cost) * (length > 0)
+        paths[:, WORST_WORD] = np.maximum(paths[:, WORST_WORD], excess)
+        paths[:, WORD_COST] *= length == 0
+        paths[np.arange(len(paths)), CODES.start + code] += addend
+        return paths
 
     def _nominate(self) -> None:
-        """Of equal paths, the earliest is the candidate, or else the one to the last node."""
-        complete = self._in_phoneme[self._ends[::-1]]
-        better = np.flatnonzero(complete.max(axis=0) > self._evidence)
-        self._candidate[better] = self._ends[::-1][complete[:, better].argmax(axis=0)]
-        self._evidence[better] = complete[:, better].max(axis=0)
+        """A path that began after the candidate ended is the next phrase, and waits its turn."""
+        paths, candidates = self._paths, self._candidates
+        ending = self._graph.node_endings[paths[:, NODE]]
+        complete = (ending > 0) & (paths[:, COST] < MOST_COST_PER_PHONEME * paths[:, DEPTH])
+        complete &= self._overlaps(paths) | (candidates[paths[:, STREAM], LABEL] == 0)
+        if complete.any():
+            paths = paths[complete]
+            paths[:, _MEANING] += self._graph.endings[ending[complete]]
+            paths = np.vstack([candidates[candidates[:, LABEL] > 0], paths])
+            best = _merge(paths, paths[:, STREAM])
+            old = candidates[best[:, STREAM]]
+            replaced = (old[:, LABEL] == 0) | (best[:, EVIDENCE] > old[:, EVIDENCE])
+            self._unfinished[best[replaced, STREAM]] = LEAST_EVIDENCE
+            candidates[best[:, STREAM]] = best
 
-    def _may_be_beaten(self) -> NDArray[np.bool_]:
-        """By a path that is better so far, or that would be with the bonuses of its next phonemes.
+    def _overlaps(self, paths: Table) -> NDArray[np.bool_]:
+        candidates = self._candidates[paths[:, STREAM]]
+        return np.asarray((candidates[:, LABEL] > 0) & (paths[:, START] <= candidates[:, END]))
 
-        After a short pause, those bonuses count only for a phrase that goes on well past the
-        candidate.
-        """
-        tree, nodes = self._tree, self._unfinished
-        ahead, lead = tree.ahead[nodes, None], self._best[nodes] - self._evidence.astype(np.int16)
-        goes_on = (ahead > 1) & (tree.depths[nodes, None] >= tree.depths[self._candidate])
-        counted = goes_on | (self._pause < self._constants.wait_steps)
-        return np.asarray((lead > counted * (ahead * -self._constants.phoneme_bonus)).any(axis=0))
+    def _report(self) -> Reports:
+        """The candidates that no path may still beat. The speech that they explain is used up."""
+        constants, candidates = self._constants, self._candidates
+        if not candidates[:, LABEL].any():
+            return self.no_reports
+        overlaps = self._overlaps(self._paths)
+        rivals = self._paths[overlaps & (self._leaving[self._paths[:, NODE]] > 0)]
+        stream = rivals[:, STREAM]
+        lead = rivals[:, EVIDENCE] - candidates[stream, EVIDENCE]
+        longer = rivals[:, DEPTH] >= candidates[stream, DEPTH]
+        np.maximum.at(self._unfinished, stream[longer], rivals[longer, EVIDENCE])
+        recent = self._clock - rivals[:, END] <= constants.wait_hops
+        may_win = np.where(recent, lead > -constants.word_beam, lead > constants.unfinished_lead)
+        may_win |= (
+            longer
+            & (lead > -constants.sentence_beam)
+            & np.where(self._between_words(rivals), True, recent)
+            & ((self._leaving[candidates[stream, NODE]] > 0) | (lead > -constants.word_beam))
+        )
+        due = candidates[:, LABEL] > 0
+        due[stream[may_win]] = False
 
-    def _forget(self, streams: NDArray[np.bool_]) -> None:
-        self._in_phoneme[1:, streams] = self._best[1:, streams] = NO_PATH
-
-    def _take(self, streams: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The candidates of these streams. The speech that they explain is used up."""
-        nodes, evidence = self._candidate * streams, self._evidence * streams
-        if len(taken := np.flatnonzero(nodes)):
-            self._candidate[taken] = self._evidence[taken] = self._best[0, taken] = 0
-            places = np.ix_(self._used_up, taken)
-            self._in_phoneme[places] = self._best[places] = NO_PATH
-        return nodes, evidence
-
-    def _reports(self, nodes: NDArray[np.intp], evidence: NDArray[np.intp]) -> Reports:
-        reports = np.zeros(nodes.shape, REPORT)
-        reports["label"], reports["depth"] = self._tree.labels[nodes], self._tree.depths[nodes]
-        reports["cost"] = self._tree.depths[nodes] * self._constants.phoneme_bonus - evidence
-        return reports
+        paths = candidates[due]
+        slack_for_length = np.minimum(paths[:, DEPTH] * SLACK_PER_PHONEME, MOST_SLACK_FOR_LENGTH)
+        doubts = np.select(
+            [
+                paths[:, CODES.start] > 0,
+                self._unfinished[due] - paths[:, EVIDENCE] > constants.unfinished_lead,
+                (paths[:, WORST_WORD] > constants.word_slack + slack_for_length)
+                | (paths[:, COST] > paths[:, DEPTH] * constants.sentence_cost + SENTENCE_SLACK),
+                paths[:, MARGIN] < constants.least_margin,
+            ],
+            [NEAR_MISS, MORE_SPEECH, UNCLEAR_WORD, CLOSE_CALL],
+        )
+        self._paths = self._paths[~(overlaps & due[self._paths[:, STREAM]])]
+        candidates[due] = 0
+        self._roots[due, COST] = self._roots[due, EVIDENCE] = 0
+        paths[:, START : END + 1] = self._clock - paths[:, START : END + 1]
+        return Reports(np.zeros(len(paths), np.intp), paths, doubts)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.errors import KwsError
-from gru_kws.fixed.decoder import REPORT, Decoder, Reports
+from gru_kws.fixed.decoder import CODES, END, LABEL, START, STREAM, Decoder, Reports
 from gru_kws.fixed.frontend import hops
 from gru_kws.fixed.grammar import Value
 from gru_kws.fixed.prominence import QUIETEST, Levels, Prominence
@@ -21,6 +21,10 @@ ONE = 1 << 15
 CERTAIN = ONE - 1
 FIRST_WORD = 2
 DEFAULT_SENSITIVITY = 50
+START_DELAY_MS, END_DELAY_MS = 260, 120
+"""How long after a phrase starts and ends the decoder gets its first and its last phoneme."""
+WORD_START_MS, WORD_END_MS = 640, 180
+"""How long before its event a trained word typically starts and ends."""
 _EXP_STEPS = 64
 EXP_COARSE = np.rint(ONE * np.exp(-np.arange(_EXP_STEPS) * _EXP_STEPS / 256)).astype(np.int32)
 EXP_FINE = np.rint(ONE * np.exp(-np.arange(_EXP_STEPS) / 256)).astype(np.int32)
@@ -36,7 +40,7 @@ class Event:
     """Q15."""
     start: int = 0
     end: int = 0
-    """The samples at which the phrase began and ended."""
+    """The samples at which the phrase began and ended. For a trained word they are a guess."""
     slots: Mapping[str, Value] = field(default_factory=dict, hash=False)
 
     @property
@@ -45,11 +49,12 @@ class Event:
 
     def later(self, samples: int) -> Self:
         """The same in a stream that began so many samples earlier."""
-        moved = {name: getattr(self, name) + samples for name in ("sample", "start", "end")}
-        return replace(self, **moved)
+        start, end = self.start + samples, self.end + samples
+        return replace(self, sample=self.sample + samples, start=start, end=end)
 
 
-Doubt = Literal["close call", "near miss", "more speech"]
+Doubt = Literal["close call", "near miss", "more speech", "unclear word"]
+DOUBTS: tuple[Doubt | None, ...] = (None, "close call", "near miss", "more speech", "unclear word")
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,8 @@ class Report(Event):
     """What the decoder found, whatever the thresholds and the wake window.
 
     With a `doubt` it gives no score and no event: another sentence was nearly as good, a near miss
-    that is not in the model was better, or the speech went on in a way that no sentence does.
+    that is not in the model was better, the speech went on in a way that no sentence does, or one
+    of its words lacked evidence of its own.
     """
 
     doubt: Doubt | None = None
@@ -73,6 +79,11 @@ def hold_off_hops(settings: SpotterSettings) -> int:
 
 def wake_window_hops(settings: SpotterSettings) -> int:
     return hops(settings.detector.wake_window_ms, settings.front_end)
+
+
+def longest_window_hops(settings: SpotterSettings) -> int:
+    longest = hops(settings.detector.longest_window_ms, settings.front_end)
+    return max(longest, wake_window_hops(settings))
 
 
 def adjust(thresholds: Sequence[int], sensitivity: int) -> tuple[int, ...]:
@@ -119,9 +130,11 @@ def steps_done(hops_awake: NDArray[np.int64], settings: SpotterSettings) -> NDAr
 
 
 def word_outputs(settings: SpotterSettings, trained_words: Sequence[str]) -> list[int]:
-    """The network's output for each word, or 0 for a typed phrase."""
+    """The network's output for each word, or 0 for one that a decoder or a wake network finds."""
     return [
-        0 if word in settings.pronunciations else FIRST_WORD + trained_words.index(word)
+        FIRST_WORD + trained_words.index(word)
+        if word in trained_words and not settings.is_typed(word)
+        else 0
         for word in settings.words
     ]
 
@@ -137,9 +150,38 @@ def of_labels(means: Scores, outputs: Sequence[int]) -> Scores:
 
 
 def add_phrases(scores: Scores, reports: Reports, costs: NDArray[np.intp]) -> None:
-    """Give each report [streams, hops] the score exp(-cost) in scores [streams, hops, labels]."""
-    streams, at = np.nonzero(reports["label"])
-    scores[streams, at, reports["label"][streams, at]] = np.minimum(decay(costs), CERTAIN)
+    """Give each report with no doubt the score exp(-cost) in scores [streams, hops, labels]."""
+    places = reports.paths[:, STREAM], reports.hops, reports.paths[:, LABEL]
+    found = np.minimum(decay(costs), CERTAIN) * (reports.doubts == 0)
+    scores[places] = np.maximum(scores[places], found)
+
+
+def report_of(
+    settings: SpotterSettings,
+    sample: int,
+    label: int,
+    score: int,
+    hops_ago: tuple[int, int],
+    codes: Sequence[int],
+    doubt: int,
+) -> Report:
+    """`hops_ago` are those of its first and its last phoneme. `codes` are those of its path."""
+    start, end = (
+        sample - (ago + hops(delay, settings.front_end)) * settings.front_end.hop
+        for ago, delay in zip(hops_ago, (START_DELAY_MS, END_DELAY_MS), strict=True)
+    )
+    slots = {} if codes[0] else settings.grammar.slots_of(codes[1:])
+    return Report(sample, label, settings.labels[label], score, start, end, slots, DOUBTS[doubt])
+
+
+def describe(reports: Reports, costs: NDArray[np.intp], settings: SpotterSettings) -> list[Report]:
+    """Those of one stream."""
+    samples = (reports.hops + 1) * settings.front_end.hop
+    columns = samples, reports.paths, np.minimum(decay(costs), CERTAIN), reports.doubts
+    return [
+        report_of(settings, at, path[LABEL], score, (path[START], path[END]), path[CODES], doubt)
+        for at, path, score, doubt in zip(*(each.tolist() for each in columns), strict=True)
+    ]
 
 
 def scores(
@@ -159,10 +201,9 @@ def scores(
     hop_numbers = np.arange(1, steps.shape[-2] * settings.network.frames_per_step)
     done = steps_done(hop_numbers, settings)
     result = of_labels(smooth(steps[..., done, :], settings), word_outputs(settings, trained))
-    if settings.pronunciations:
+    if settings.decodes:
         rows = logits.reshape(-1, *logits.shape[-2:])[..., FIRST_WORD + len(trained) :]
-        reports = np.zeros((len(rows), len(done)), REPORT)
-        reports[:, np.diff(done, prepend=0) > 0] = Decoder(settings, len(rows)).run(rows)
+        reports = Decoder(settings, len(rows)).run(rows)
         per_step = np.asarray(QUIETEST if levels is None else levels, np.int16)
         per_step = np.broadcast_to(per_step, logits.shape[:-1]).reshape(len(rows), -1)
         costs = Prominence(settings, len(rows)).costs(reports, per_step[:, (done - 1).clip(0)])
@@ -178,8 +219,8 @@ def _onsets(active: NDArray[np.bool_], settings: SpotterSettings) -> NDArray[np.
 
 def _words_heard(
     scores: Scores, thresholds: Sequence[int], settings: SpotterSettings
-) -> list[Event]:
-    """The events, were the wake window always open."""
+) -> list[tuple[int, int]]:
+    """The hop and the label of each event, were the wake window always open."""
     reached = scores[:, FIRST_WORD:] >= np.asarray(thresholds, np.int32)
     fired = _onsets(np.asarray(reached.any(axis=1)), settings)
     best = np.where(reached[fired], scores[fired, FIRST_WORD:], -1).argmax(axis=1)
@@ -188,24 +229,63 @@ def _words_heard(
         # Commands have readier thresholds, and must not hold off the wake phrase.
         wake = settings.words.index(settings.wake)
         words |= dict.fromkeys(_onsets(reached[:, wake], settings).tolist(), wake)
-    hop = settings.front_end.hop
-    return [
-        Event((t + 1) * hop, FIRST_WORD + w, settings.words[w], int(scores[t, FIRST_WORD + w]))
-        for t, w in sorted(words.items())
-    ]
+    return [(hop, FIRST_WORD + word) for hop, word in sorted(words.items())]
 
 
-class _WakeWindow:
-    """The wake phrase opens it, and each event that it lets through keeps it open."""
+class Detector:
+    """Finds the events of a stream that comes in pieces, given one Q15 threshold per word.
 
-    def __init__(self, settings: SpotterSettings) -> None:
-        self._settings, self._closes = settings, 0
-        self._length = wake_window_hops(settings) * settings.front_end.hop
+    A word fires on reaching its threshold, unless any word was at its own within the hold-off.
+    With a wake phrase, a command fires only if it began while the wake window was open. The wake
+    phrase opens that, and each command keeps it open, up to its longest.
+    """
 
-    def admits(self, event: Event) -> bool:
-        if admitted := not self._settings.needs_wake(event.word) or event.sample <= self._closes:
-            self._closes = event.sample + self._length
-        return admitted
+    def __init__(
+        self, settings: SpotterSettings, thresholds: Sequence[int], window_open: bool = False
+    ) -> None:
+        self._settings, self._thresholds, self._hop = settings, thresholds, settings.front_end.hop
+        self._held_open = window_open
+        self._recent = np.zeros((0, len(settings.labels)), np.int16)
+        self._samples, self._closes, self._closes_for_good = 0, -(1 << 62), 0
+        self.lag = 0
+        """The samples by which the scores of commands are behind the microphone."""
+
+    def is_open(self, hops_ago: int = 0) -> bool:
+        """Whether the window is open for the next hop, or was so many hops before it."""
+        return self._held_open or self._samples + (1 - hops_ago) * self._hop <= self._closes
+
+    def process(self, scores: Scores, reports: Sequence[Report] = ()) -> list[Event]:
+        """The events of the next hops [T, labels]. It hears the last few again, for context.
+
+        The `reports` of those hops give the start, the end and the slots of a typed phrase.
+        """
+        old, joined = len(self._recent), np.concatenate([self._recent, scores])
+        sure = {(each.sample, each.label): each for each in reports if not each.doubt}
+        events = []
+        for hop, label in _words_heard(joined, self._thresholds, self._settings):
+            sample, word = self._samples + (hop - old + 1) * self._hop, self._settings.labels[label]
+            report = sure.get((sample, label))
+            if hop >= old and self._admits(word, report.start if report else sample, sample):
+                start, end = (report.start, report.end) if report else self._guess(word, sample)
+                times, slots = (max(start, 0), max(end, 0)), report.slots if report else {}
+                events.append(Event(sample, label, word, int(joined[hop, label]), *times, slots))
+        self._recent = joined[-hold_off_hops(self._settings) :]
+        self._samples += len(scores) * self._hop
+        return events
+
+    def _guess(self, word: str, sample: int) -> tuple[int, int]:
+        sample -= self.lag * self._settings.needs_wake(word)
+        start, end = (hops(ms, self._settings.front_end) for ms in (WORD_START_MS, WORD_END_MS))
+        return sample - start * self._hop, sample - end * self._hop
+
+    def _admits(self, word: str, began: int, sample: int) -> bool:
+        if not self._settings.needs_wake(word):
+            self._closes_for_good = sample + longest_window_hops(self._settings) * self._hop
+        elif began > self._closes:
+            return self._held_open
+        length = wake_window_hops(self._settings) * self._hop
+        self._closes = min(sample + length, self._closes_for_good)
+        return True
 
 
 def find_events(
@@ -214,34 +294,5 @@ def find_events(
     settings: SpotterSettings,
     reports: Sequence[Report] = (),
 ) -> list[Event]:
-    """The events in scores [T, labels], given one Q15 threshold per word.
-
-    The `reports` of the same hops give the start, the end and the slots of a typed phrase.
-
-    A word fires on reaching its threshold, unless any word was at its own within the hold-off.
-    With a wake phrase, the other words fire only while the wake window is open.
-    """
-    return list(filter(_WakeWindow(settings).admits, _words_heard(scores, thresholds, settings)))
-
-
-class Detector:
-    """`find_events` over a stream that comes in pieces."""
-
-    def __init__(self, settings: SpotterSettings, thresholds: Sequence[int]) -> None:
-        self._settings, self._thresholds = settings, thresholds
-        self._window = _WakeWindow(settings)
-        self._recent = np.zeros((0, len(settings.labels)), np.int16)
-        self._forgotten = 0
-
-    def process(self, scores: Scores) -> list[Event]:
-        """The events of the next hops. It hears the last few again, for context."""
-        hop, old = self._settings.front_end.hop, len(self._recent)
-        joined = np.concatenate([self._recent, scores])
-        events = [
-            replace(event, sample=event.sample + self._forgotten * hop)
-            for event in _words_heard(joined, self._thresholds, self._settings)
-            if event.sample > old * hop
-        ]
-        self._recent = joined[-hold_off_hops(self._settings) :]
-        self._forgotten += len(joined) - len(self._recent)
-        return list(filter(self._window.admits, events))
+    """The events of a whole stream."""
+    return Detector(settings, thresholds).process(scores, reports)

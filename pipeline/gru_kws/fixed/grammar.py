@@ -5,7 +5,9 @@ that the path's arcs and its ending have for that slot, and 0 if the slot was no
 "twenty" and "five" each be one arc, however many numbers a slot has.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 Value = str | int | float | bool
@@ -65,7 +67,9 @@ class Ending(NamedTuple):
 class Grammar:
     """Every arc leads to a higher state. The graph need not be deterministic or minimal.
 
-    The `skip_words`, such as "please", may come before or after any command.
+    The `skip_words`, such as "please", may come before or after any command. The network has an
+    output for each of the `trained_words`, which misses it after a skip word, so the decoder
+    listens for that.
     """
 
     words: tuple[Word, ...] = ()
@@ -73,3 +77,27 @@ class Grammar:
     endings: tuple[Ending, ...] = ()
     slots: tuple[Slot, ...] = ()
     skip_words: tuple[Word, ...] = ()
+    trained_words: tuple[Word, ...] = ()
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        return frozenset(ending.label for ending in self.endings)
+
+    def real_words(self) -> set[str]:
+        """Those of the sentences, which leaves out the words that only near misses have."""
+        reached, real = {0}, []
+        for arc in sorted(arc for arc in self.arcs if arc.slot != RIVAL):
+            if arc.source in reached:
+                reached.add(arc.target)
+                real.append(arc)
+        ending, found = {each.state for each in self.endings}, set()
+        for arc in reversed(real):
+            if arc.target in ending:
+                ending.add(arc.source)
+                found.add(self.words[arc.word].text)
+        return found
+
+    def slots_of(self, codes: Sequence[int]) -> dict[str, Value]:
+        """From a code for each slot to the values of those that were said."""
+        said = zip(self.slots, codes, strict=False)
+        return {slot.name: slot.value(code) for slot, code in said if code}

@@ -28,6 +28,8 @@ EMBEDDING_SHIFT = 8  # from an embedding's int8 to a feature
 
 Activation = Literal["relu", "sigmoid", "tanh"]
 Ints = NDArray[np.int64]
+RunNetwork = Callable[[NDArray[np.int16]], tuple[NDArray[np.int16], NDArray[np.int32]]]
+"""From inputs [steps, values] to Q8 logits and states. It carries its state from call to call."""
 In = TypeVar("In", bound=np.generic)
 Out = TypeVar("Out", bound=np.generic)
 State = TypeVar("State", bound=np.generic)
@@ -260,3 +262,14 @@ class Network:
         """[..., T, inputs] to the logits and the state after each step."""
         start = self.initial_state(*features.shape[:-2]) if state is None else state
         return run_steps(self.step, features, start, self.outputs, np.int16)
+
+    def stepper(self) -> RunNetwork:
+        state = self.initial_state()
+
+        def step(features: NDArray[np.int16]) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
+            nonlocal state
+            logits, states = self.run(features, state)
+            state = states[-1] if len(states) else state
+            return logits, states
+
+        return step

@@ -7,7 +7,7 @@ loud as the talk around it. Levels are compared by the loudest hop of each block
 import numpy as np
 from numpy.typing import NDArray
 
-from gru_kws.fixed.decoder import COST_BITS, Constants, Reports
+from gru_kws.fixed.decoder import COST, COST_BITS, DEPTH, STREAM, Constants, Reports
 from gru_kws.fixed.network import LOGIT_BITS
 from gru_kws.fixed.settings import SpotterSettings
 
@@ -19,6 +19,8 @@ QUIETEST = -32768 >> LEVEL_SHIFT
 LEAST_PHRASE_BLOCKS, MOST_PHRASE_BLOCKS, BLOCKS_BEFORE = 3, 10, 5
 EXCUSED_BLOCKS = 10
 """For so long after a phrase that was heard well, the next need not be louder."""
+WELL_HEARD_COST = 24
+"""Per phoneme, in Q4 nats."""
 _PAST_BLOCKS = MOST_PHRASE_BLOCKS + BLOCKS_BEFORE
 
 
@@ -35,15 +37,18 @@ class Prominence:
 
     def costs(self, reports: Reports, levels: Levels) -> NDArray[np.intp]:
         """The cost per phoneme, in Q8 nats, of each report of the next hops [streams, hops]."""
-        constants = self._constants
-        streams, hops = np.nonzero(reports["label"])
-        found = reports[streams, hops]
-        depths, costs = found["depth"].astype(np.intp), found["cost"].astype(np.intp)
-        lacking = constants.prominence_levels - self._rise(levels, streams, hops, depths)
-        lacking = (
-            lacking.clip(0, constants.prominence_levels) * ~self._excused(reports)[streams, hops]
+        constants, paths = self._constants, reports.paths.astype(np.intp)
+        streams, hops, depths, costs = (
+            paths[:, STREAM],
+            reports.hops,
+            paths[:, DEPTH],
+            paths[:, COST],
         )
-        costs += constants.prominence_cost * lacking // constants.prominence_levels
+        lacking = constants.prominence_levels - self._rise(levels, streams, hops, depths)
+        well = np.zeros(levels.shape, np.bool_)
+        well[streams, hops] = costs < depths * WELL_HEARD_COST
+        lacking = lacking.clip(0, constants.prominence_levels) * ~self._excused(well)[streams, hops]
+        costs = costs + constants.prominence_cost * lacking // constants.prominence_levels
         return np.asarray((costs << (LOGIT_BITS - COST_BITS)) // depths)
 
     def _rise(
@@ -69,11 +74,9 @@ class Prominence:
         )
         return np.asarray(during - before, np.intp)
 
-    def _excused(self, reports: Reports) -> NDArray[np.bool_]:
-        """A phrase was heard well if its costs took less than half of its bonuses."""
-        bonuses = reports["depth"].astype(np.int32) * self._constants.phoneme_bonus
-        well = 2 * reports["cost"].astype(np.int32) < bonuses
-        hops = np.arange(reports.shape[1])
+    def _excused(self, well: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """`well` [streams, hops] marks where a phrase was heard well."""
+        hops = np.arange(well.shape[1])
         times = np.hstack([self._last_heard_well, np.where(well, hops, self._last_heard_well)])
         last = np.maximum.accumulate(times, axis=1)
         self._last_heard_well = last[:, -1:] - len(hops)

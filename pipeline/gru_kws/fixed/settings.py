@@ -1,6 +1,8 @@
 """The sections of a recipe that decide what the device computes."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -9,16 +11,18 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    InstanceOf,
     field_validator,
     model_validator,
 )
 
 from gru_kws.data.labels import SILENCE, UNKNOWN
 from gru_kws.data.pronunciation import PHONEMES
+from gru_kws.fixed.grammar import MAX_SLOTS, Grammar
 
 MAX_WORDS = 200
 MAX_PHONEMES = 64
-MAX_VARIANTS = 4
+MAX_VARIANTS = 16
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
 
 
@@ -59,41 +63,53 @@ class Detector(Section):
     smoothing_ms: int = Field(default=60, ge=0, le=320)
     hold_off_ms: int = Field(default=160, ge=0, le=10_000)
     wake_window_ms: int = Field(default=5000, ge=100, le=300_000)
+    longest_window_ms: int = Field(default=30_000, ge=100, le=300_000)
 
 
 class Decoder(Section):
-    """Costs and the bonus are in nats. The `room` is for phrase tables that are loaded later."""
+    """Costs are in nats. The `room` is for phrase tables that are loaded later."""
 
-    blank_penalty: float = Field(default=0.75, ge=0, le=4)
-    most_cost: float = Field(default=9.0, ge=1, le=15)
-    step_cost: float = Field(default=0.125, ge=0, le=0.9)
+    paths: int = Field(default=32, ge=2, le=250)
+    blank_penalty: float = Field(default=2.0, ge=0, le=4)
+    prior_weight: float = Field(default=0.5, ge=0, le=1)
+    cost_limit: float = Field(default=9.0, ge=1, le=15)
+    filler_cost: float = Field(default=3.0, ge=0.5, le=7.5)
+    insertion_bonus: float = Field(default=1.0, ge=0, le=4)
+    word_cost: float = Field(default=1.75, ge=0, le=15)
+    word_slack: float = Field(default=2.5, ge=0, le=100)
+    least_margin: float = Field(default=1.0, ge=0, le=15)
     lead_in_cost: float = Field(default=4.0, ge=0, le=15)
     lead_in_ms: int = Field(default=800, ge=20, le=5000)
     prominence_cost: float = Field(default=4.0, ge=0, le=15)
     prominence_db: int = Field(default=9, ge=1, le=40)
-    phoneme_bonus: float = Field(default=3.0, ge=0.5, le=7.5)
-    pause_ms: int = Field(default=480, ge=40, le=5000)
-    wait_ms: int = Field(default=160, ge=0, le=5000)
+    pause_ms: int = Field(default=1000, ge=40, le=5000)
+    wait_ms: int = Field(default=200, ge=0, le=5000)
     room_for_words: int = Field(default=16, ge=0, le=MAX_WORDS)
-    room_for_phonemes: int = Field(default=160, ge=0, le=MAX_WORDS * MAX_VARIANTS * MAX_PHONEMES)
+    room_for_slots: int = Field(default=0, ge=0, le=MAX_SLOTS)
 
 
-def _pronunciation(text: str) -> str:
-    """In capitals, and without the digits with which dictionaries mark stress."""
-    phonemes = re.sub("(?<=[A-Z])[012]", "", text.upper()).split()
+def tidy_pronunciation(text: str) -> str:
+    """In capitals, and without the digits with which dictionaries mark stress.
+
+    A `|` parts two words, each of which needs evidence of its own, unless a `~` marks it as weak.
+    """
+    marked = re.sub("[|~]", r" \g<0> ", re.sub("(?<=[A-Z])[012]", "", text.upper())).split()
+    phonemes = [each for each in marked if each not in ("|", "~")]
     if not 1 <= len(phonemes) <= MAX_PHONEMES:
         raise ValueError(f"has {len(phonemes)} phonemes, and a phrase takes 1 to {MAX_PHONEMES}")
+    if not all(word.strip("~") for word in "".join(marked).split("|")):
+        raise ValueError("has a word with no phonemes beside a '|'")
     for each in phonemes:
         if each.count("/") > 1 or not set(each.split("/")) <= set(PHONEMES):
             raise ValueError(
                 f"has {each!r:.20}, which is not one phoneme or two with a slash between them: "
                 f"choose from {' '.join(PHONEMES)}"
             )
-    return " ".join(phonemes)
+    return " ".join(marked)
 
 
 Variants = Annotated[
-    tuple[Annotated[str, AfterValidator(_pronunciation)], ...],
+    tuple[Annotated[str, AfterValidator(tidy_pronunciation)], ...],
     Field(strict=False, min_length=1, max_length=MAX_VARIANTS),
     BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
 ]
@@ -110,11 +126,13 @@ class SpotterSettings(Section):
     """`words` are what an event can report. `wake` is the one that opens the wake window.
 
     A word that has `pronunciations` is a typed phrase, which the decoder finds by its phonemes.
+    So are the intents of the `grammar`, which a model folder keeps in a file of its own.
     """
 
     words: Annotated[tuple[str, ...], Field(strict=False)] = ()
     wake: str | None = None
     pronunciations: dict[str, Variants] = Field(default_factory=dict)
+    grammar: InstanceOf[Grammar] = Field(default=Grammar(), exclude=True, repr=False)
     front_end: FrontEnd = FrontEnd()
     network: Network = Network()
     detector: Detector = Detector()
@@ -142,7 +160,30 @@ class SpotterSettings(Section):
 
     def is_typed(self, word: str) -> bool:
         """Whether the decoder finds the word, which is a phrase or the intent of sentences."""
-        return word in self.pronunciations
+        return word in self.pronunciations or word in self.grammar.labels
+
+    @property
+    def max_slots(self) -> int:
+        """How many the library has room for."""
+        return max(len(self.grammar.slots), self.decoder.room_for_slots) * self.decodes
+
+    @property
+    def decodes(self) -> bool:
+        """Whether the model needs the decoder."""
+        return bool(self.pronunciations or self.grammar.endings or self.grammar.trained_words)
+
+    def with_only(self, words: Sequence[str]) -> Self:
+        """The settings of a model that always listens for just these of its words."""
+        said = {word: each for word, each in self.pronunciations.items() if word in words}
+        endings = tuple(each for each in self.grammar.endings if each.label in words)
+        trained = tuple(each for each in self.grammar.trained_words if each.text in words)
+        grammar = replace(self.grammar, endings=endings, trained_words=trained)
+        if not endings:
+            grammar = replace(grammar, words=(), arcs=(), slots=())
+        if not (endings or trained) and self.wake in words:
+            grammar = Grammar()
+        update = {"words": tuple(words), "wake": None, "pronunciations": said, "grammar": grammar}
+        return self.model_copy(update=update)
 
     def needs_wake(self, word: str) -> bool:
         """Whether the word is a command that fires only in the wake window."""

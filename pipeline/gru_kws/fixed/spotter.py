@@ -1,64 +1,66 @@
 """The whole integer model, which is kws_process in NumPy."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gru_kws.data.audio import Pcm
 from gru_kws.fixed import detector, frontend
-from gru_kws.fixed.decoder import REPORT, Decoder, Reports
-from gru_kws.fixed.prominence import QUIETEST, Levels, Prominence, levels_of
+from gru_kws.fixed.detector import FIRST_WORD, Event, Report
+from gru_kws.fixed.listener import Features, Heard, Listener
 from gru_kws.fixed.settings import SpotterSettings
 from gru_kws.fixed.sleep import Gate, look_back_samples
 
-RunNetwork = Callable[[NDArray[np.int16]], tuple[NDArray[np.int16], NDArray[np.int32]]]
-"""From inputs [steps, values] to Q8 logits and states. It carries its own state."""
+LONGEST_LAG_MS = 600
+"""The command network of a model with two starts at most this far in the past."""
+
+
+def longest_lag(settings: SpotterSettings) -> int:
+    return frontend.hops(LONGEST_LAG_MS, settings.front_end)
 
 
 @dataclass(frozen=True, eq=False)
 class Frames:
     """A row for each hop. While asleep, the features are zeros."""
 
-    features: NDArray[np.int16]
+    features: Features
     states: NDArray[np.int32]
     """After the last step that is complete."""
     scores: detector.Scores
     awake: NDArray[np.bool_]
     stepped: NDArray[np.bool_]
     """Whether the hop completed a step."""
-    events: list[detector.Event]
+    events: list[Event]
+    reports: list[Report]
 
 
 class Spotter:
-    """The network knows nothing of sleep: the hops that are awake are one stream to it."""
+    """`listener` makes a new one. With a `wake_listener`, that runs only in the wake window."""
 
     def __init__(
         self,
         settings: SpotterSettings,
         thresholds: Sequence[int],
-        network: RunNetwork,
-        trained_words: Sequence[str] | None = None,
+        listener: Callable[[], Listener],
+        wake_listener: Listener | None = None,
         *,
         sleep: bool = True,
         sensitivity: int = detector.DEFAULT_SENSITIVITY,
+        window_open: bool = False,
     ) -> None:
-        self._settings, self._network, self._sleep = settings, network, sleep
-        trained = settings.words if trained_words is None else trained_words
-        self._outputs = detector.word_outputs(settings, trained)
+        self._settings, self._sleep, self._samples = settings, sleep, 0
         length = frontend.WINDOW + look_back_samples(settings)
         self._framer = frontend.Framer(settings.front_end.hop, length)
-        self._gate = Gate(settings)
-        self._detector = detector.Detector(settings, detector.adjust(thresholds, sensitivity))
-        self._decoder, self._prominence = Decoder(settings), Prominence(settings)
-
-        self._hops_awake, self._level = 0, QUIETEST
-        self._waiting = np.zeros((0, settings.front_end.coefficients), np.int16)
         self._state: NDArray[np.int32] | int = 0
-        self._latest = detector.certain_silence(detector.FIRST_WORD + len(trained))
-        self._recent = np.zeros((0, len(self._latest)), np.int16)
+        self._gate = Gate(settings)
+        adjusted = detector.adjust(thresholds, sensitivity)
+        self._detector = detector.Detector(settings, adjusted, window_open)
+        self._new_listener, self._listener = listener, listener()
+        self._wake_listener, self._running, self._lag = wake_listener, False, 0
+        self._past: deque[Features] = deque(maxlen=longest_lag(settings) + 1)
 
     def process(self, pcm: Pcm) -> Frames:
         """Take any number of samples, and give the hops that they complete."""
@@ -68,60 +70,63 @@ class Spotter:
         awake = self._gate.awake(signal[:, -front_end.hop :]) | (not self._sleep)
         features = np.zeros((len(signal), front_end.coefficients), np.int16)
         features[awake] = frontend.of_frames(signal[awake, : frontend.WINDOW], front_end)
-
-        hops_awake = self._hops_awake + np.cumsum(np.insert(awake, 0, False), dtype=np.int64)
-        self._hops_awake = int(hops_awake[-1])
-        done = detector.steps_done(hops_awake, self._settings)
-        stepped, done = np.diff(done) > 0, done[1:] - done[0]
-        logits, states = self._run_steps(features[awake], int(stepped.sum()))
-        states = np.insert(states, 0, self._state, axis=0)
-        self._state = states[-1].copy()
-
-        scores = self._word_scores(logits, done, awake)
-        if self._settings.pronunciations:
-            reports = self._reports(logits[:, len(self._latest) :], stepped, awake)
-            costs = self._prominence.costs(reports, self._levels(features, awake))
-            detector.add_phrases(scores[None], reports, costs)
-        return Frames(
-            features, states[done], scores, awake, stepped, self._detector.process(scores)
+        if self._wake_listener and len(features):
+            wake = self._wake_listener.process(features, awake)
+            hops = [self._hop_of_two(wake, t, features[t], awake[t]) for t in range(len(awake))]
+        else:
+            hops = [self._decide(self._listener.process(features, awake))]
+        states, scores, stepped = (
+            np.concatenate([getattr(heard, name) for heard, _ in hops])
+            for name in ("states", "scores", "stepped")
         )
+        states = np.insert(states, 0, self._state, axis=0)
+        self._state, states = states[-1].copy(), states[np.cumsum(stepped)]
+        events = [event for _, fired in hops for event in fired]
+        reports = [report for heard, _ in hops for report in heard.reports]
+        return Frames(features, states, scores, awake, stepped, events, reports)
 
-    def _run_steps(
-        self, features: NDArray[np.int16], steps: int
-    ) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
-        """The input of a step is its frames joined, oldest first."""
-        frames = self._settings.network.frames_per_step
-        taken, self._waiting = np.split(np.concatenate([self._waiting, features]), [steps * frames])
-        return self._network(taken.reshape(steps, frames * features.shape[1]))
+    def _decide(self, heard: Heard) -> tuple[Heard, list[Event]]:
+        reports = [report.later(self._samples) for report in heard.reports]
+        self._samples += len(heard.scores) * self._settings.front_end.hop
+        return replace(heard, reports=reports), self._detector.process(heard.scores, reports)
 
-    def _word_scores(
-        self, logits: NDArray[np.int16], done: NDArray[np.int64], awake: NDArray[np.bool_]
-    ) -> detector.Scores:
-        """A step's probabilities hold until the next step."""
-        outputs = len(self._latest)
-        steps = np.insert(detector.softmax(logits[:, :outputs]), 0, self._latest, axis=0)
-        self._latest = steps[-1].copy()
-        held = np.where(awake[:, None], steps[done], detector.certain_silence(outputs))
-        old, joined = len(self._recent), np.concatenate([self._recent, held])
-        self._recent = joined[-detector.smoothing_hops(self._settings) :]
-        smoothed = detector.smooth(joined, self._settings)[old:]
-        return detector.of_labels(smoothed, self._outputs)
+    def _hop_of_two(
+        self, wake: Heard, t: int, frame: Features, awake: bool
+    ) -> tuple[Heard, list[Event]]:
+        """The command network starts where the wake phrase ended, and stays that far behind the
+        microphone until sleep lets it catch up."""
+        settings, hop = self._settings, self._settings.front_end.hop
+        assert settings.wake is not None
+        if awake:
+            self._past.append(frame)
+        elif self._lag:
+            self._lag, awake = self._lag - 1, True
+        else:
+            self._past.clear()
+        heard = self._commands(self._past[-1 - self._lag] if awake else frame, awake)
+        lag, label = self._lag * hop, settings.labels.index(settings.wake)
+        heard.scores[0, label] = wake.scores[t, FIRST_WORD]
+        reports = [replace(r, start=r.start - lag, end=r.end - lag) for r in heard.reports]
+        own = [replace(r.later(-t * hop), label=label, word=settings.wake) for r in wake.reports]
+        reports += [report for report in own if report.sample == hop]
+        self._detector.lag = lag
+        heard, events = self._decide(replace(heard, reports=reports))
+        for event in (event for event in events if event.label == label):
+            self._listener, self._running = self._new_listener(), True
+            self._lag = min(
+                (event.sample - event.end) // hop, len(self._past), longest_lag(settings)
+            )
+        return heard, events
 
-    def _reports(
-        self, logits: NDArray[np.int16], stepped: NDArray[np.bool_], awake: NDArray[np.bool_]
-    ) -> Reports:
-        reports, at = np.zeros((1, len(awake)), REPORT), np.flatnonzero(stepped)
-        changes = np.flatnonzero(np.diff(awake.astype(np.int8), prepend=-1, append=-1))
-        for first, end in pairwise(changes):
-            if awake[first]:
-                steps = slice(*at.searchsorted([first, end]))
-                reports[:, at[steps]] = self._decoder.run(logits[None, steps])
-            else:
-                reports[:, [first]] = self._decoder.sleep(int(end - first))
-        return reports
-
-    def _levels(self, features: NDArray[np.int16], awake: NDArray[np.bool_]) -> Levels:
-        """While asleep, the level counts as unchanged."""
-        levels = np.insert(levels_of(features[awake]), 0, self._level)
-        self._level = int(levels[-1])
-        return levels[None, np.cumsum(awake)]
+    def _commands(self, frame: Features, awake: bool) -> Heard:
+        """A sentence that began in the wake window is followed to its end."""
+        begun = self._listener.decoder.begun() if self._running else 0
+        running = self._detector.is_open(begun and begun + self._lag)
+        if self._running and not running:
+            self._listener, self._lag = self._new_listener(), 0
+        self._running = running
+        if running:
+            return self._listener.process(frame[None], np.array([awake]))
+        idle = self._listener.process(frame[None][:0], np.zeros(0, np.bool_))
+        scores = np.zeros((1, len(self._settings.labels)), np.int16)
+        return Heard(idle.states, scores, np.zeros(1, np.bool_), [])

@@ -1,7 +1,7 @@
 """An engine on live audio, and the line that shows what it hears."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby, tee
 
 import numpy as np
@@ -38,7 +38,7 @@ def follow(engine: Engine, blocks: Iterable[Block]) -> Iterator[Moment]:
         ours, engines = tee(block.pcm for block in stretch)
         for pcm, trace in zip(ours, engine.stream(engines), strict=True):
             after_loss, end = 0 < start == end, end + len(pcm)
-            events = tuple(replace(event, sample=start + event.sample) for event in trace.events)
+            events = tuple(event.later(start) for event in trace.events)
             yield Moment(pcm, end, after_loss, trace.scores.max(axis=0, initial=0), events)
 
 

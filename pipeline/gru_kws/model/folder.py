@@ -11,11 +11,12 @@ import numpy as np
 import safetensors.numpy
 import tomli_w
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from gru_kws.errors import KwsError
 from gru_kws.files import check_output, manifest, output_folder, shipped
 from gru_kws.fixed import detector, frontend
+from gru_kws.fixed.grammar import Grammar
 from gru_kws.model import migrations
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.model import AUDIO_SECTIONS, Model
@@ -30,7 +31,9 @@ MAX_FILE_BYTES = 128 << 20  # the largest network allowed has 50 MB of float wei
 INDEX, RECIPE, METRICS, CARD = "model.json", "recipe.toml", "metrics.json", "README.md"
 WEIGHTS, TFLITE, KNOWN_ANSWER = "weights.safetensors", "model.tflite", "known_answer.safetensors"
 FILES = INDEX, RECIPE, METRICS, CARD, WEIGHTS, TFLITE, KNOWN_ANSWER
-BACKGROUND = "background.safetensors.bz2"
+BACKGROUND, GRAMMAR = "background.safetensors.bz2", "grammar.json"
+WAKE = "wake"
+"""The folder of the wake network, in a model that has two."""
 _KNOWN_STEPS = 12
 _STALE = (
     "> The figures in this card are stale: the model's thresholds or settings were changed after\n"
@@ -114,8 +117,7 @@ def check_save(folder: Path, model: Model | None = None, *, retrained: bool = Fa
     raise KwsError(f"{folder} holds a trained model: choose another output folder")
 
 
-def save(model: Model, folder: str | Path, *, retrained: bool = False) -> None:
-    check_save(Path(folder), model, retrained=retrained)
+def _files(model: Model) -> dict[str, bytes]:
     files = {
         WEIGHTS: _tensor_file(model.floating.tensors()),
         TFLITE: model.tflite,
@@ -123,7 +125,12 @@ def save(model: Model, folder: str | Path, *, retrained: bool = False) -> None:
     }
     if model.background:
         files[BACKGROUND] = model.background
+    if model.recipe.grammar != Grammar():
+        files[GRAMMAR] = TypeAdapter(Grammar).dump_json(model.recipe.grammar)
     checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    if model.wake_model:
+        files |= {f"{WAKE}/{name}": data for name, data in _files(model.wake_model).items()}
+        checksums[f"{WAKE}/{TFLITE}"] = hashlib.sha256(model.wake_model.tflite).hexdigest()
     index = _Index(
         format=migrations.current_format(),
         takes=model.kind,
@@ -138,8 +145,14 @@ def save(model: Model, folder: str | Path, *, retrained: bool = False) -> None:
     files[RECIPE] = (tomli_w.dumps(budgets) if model.scaling else model.recipe.to_toml()).encode()
     files[METRICS] = _json_file(model.metrics)
     files[CARD] = _card(model).encode()
+    return files
+
+
+def save(model: Model, folder: str | Path, *, retrained: bool = False) -> None:
+    check_save(Path(folder), model, retrained=retrained)
     with output_folder(Path(folder), "model") as stage:
-        for name, data in files.items():
+        for name, data in _files(model).items():
+            (stage / name).parent.mkdir(exist_ok=True)
             (stage / name).write_bytes(data)
 
 
@@ -192,7 +205,7 @@ def _parse_index(table: dict[str, Any], path: Path) -> _Index:
 
 def _check_complete(recipe: Recipe, path: Path) -> None:
     """A default may change in a later version, and the model's meaning must not."""
-    for name in AUDIO_SECTIONS + ("decoder",) * bool(recipe.pronunciations):
+    for name in AUDIO_SECTIONS + ("decoder",) * recipe.decodes:
         section = getattr(recipe, name)
         if missing := sorted(type(section).model_fields.keys() - section.model_fields_set):
             raise KwsError(f"{path} lacks {name}.{missing[0]}: a model states every parameter")
@@ -203,6 +216,21 @@ def _binary(path: Path, index: _Index) -> bytes:
     if hashlib.sha256(data).hexdigest() != index.sha256.get(path.name):
         raise KwsError(f"{path} is damaged: its checksum is not the one in {INDEX}")
     return data
+
+
+def _grammar(path: Path, index: _Index) -> Grammar:
+    try:
+        return TypeAdapter(Grammar).validate_json(_binary(path, index))
+    except ValidationError:
+        raise KwsError(f"{path} is no grammar that gru-kws wrote") from None
+
+
+def _wake_model(folder: Path, index: _Index) -> Model | None:
+    if (checksum := index.sha256.get(f"{WAKE}/{TFLITE}")) is None:
+        return None
+    if hashlib.sha256(_read(folder / TFLITE)).hexdigest() != checksum or folder.is_symlink():
+        raise KwsError(f"{folder} is not this model's wake network: use `gru-kws new --wake-model`")
+    return load(folder)
 
 
 def locate(path: str | Path) -> Path:
@@ -230,11 +258,14 @@ def load(path: str | Path = "default") -> Model:
     )
     index = _parse_index(texts.index, folder / INDEX)
     recipe = parse_recipe(texts.recipe, str(folder / RECIPE))
+    if GRAMMAR in index.sha256:
+        recipe = recipe.model_copy(update={"grammar": _grammar(folder / GRAMMAR, index)})
     if index.takes == "audio":
         _check_complete(recipe, folder / RECIPE)
     if odd := sorted(index.thresholds.keys() ^ set(recipe.words)):
         raise KwsError(f"{folder}: {odd[0]!r} must be in both {RECIPE} and {INDEX}, or in neither")
     weights, tflite, known = (_binary(folder / n, index) for n in (WEIGHTS, TFLITE, KNOWN_ANSWER))
+    wake_model = _wake_model(folder / WAKE, index)
     card = _read(folder / CARD).decode("utf-8-sig", errors="replace")
     try:
         model = Model.create(
@@ -247,6 +278,7 @@ def load(path: str | Path = "default") -> Model:
             card=card,
             scaling=index.scaling,
             trained_words=index.trained_words,
+            wake_model=wake_model,
         )
         expected = safetensors.numpy.load(known)
         answer = _answer(model, expected["input"])

@@ -5,6 +5,7 @@ The steps work on the parsed text files, so that the rest of the code knows only
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -33,6 +34,7 @@ class Step:
     """From one format to the next. A key of the recipe is written as "section.key"."""
 
     moved: Mapping[str, str] = field(default_factory=dict)
+    dropped: Sequence[str] = ()
     implied: Mapping[str, object] = field(default_factory=dict)
     """What the older format meant where it had no such key, or left one to its default."""
     folder: Callable[[Texts], Texts] = lambda texts: texts
@@ -62,6 +64,18 @@ def _folder_1_to_2(texts: Texts) -> Texts:
     return replace(texts, index=index, metrics=metrics)
 
 
+_STEPS_PER_PHONEME = 2.2
+
+
+def _folder_2_to_3(texts: Texts) -> Texts:
+    """A path used to pay for each step, so a phrase now scores more, and so must its threshold."""
+    gain = math.exp(_STEPS_PER_PHONEME * texts.recipe.get("decoder", {}).get("step_cost", 0))
+    thresholds = dict(texts.index["thresholds"])
+    for phrase in thresholds.keys() & texts.recipe.get("pronunciations", {}).keys():
+        thresholds[phrase] = min(round(thresholds[phrase] * gain, 4), 1)
+    return replace(texts, index=texts.index | {"thresholds": thresholds})
+
+
 STEPS = [
     Step(
         moved={"detector.false_alarms_per_hour": "budget.false_alarms_per_hour"},
@@ -74,6 +88,22 @@ STEPS = [
             "training.scene_seconds": 3.4,
         },
         folder=_folder_1_to_2,
+    ),
+    Step(
+        moved={"decoder.most_cost": "decoder.cost_limit"},
+        dropped=("decoder.step_cost", "decoder.phoneme_bonus", "decoder.room_for_phonemes"),
+        implied={
+            "detector.longest_window_ms": 30_000,
+            "decoder.paths": 32,
+            "decoder.filler_cost": 3.0,
+            "decoder.prior_weight": 0.0,
+            "decoder.insertion_bonus": 1.0,
+            "decoder.word_cost": 15.0,  # its pronunciations do not show where words end
+            "decoder.word_slack": 2.5,
+            "decoder.least_margin": 1.0,
+            "decoder.room_for_slots": 0,
+        },
+        folder=_folder_2_to_3,
     ),
 ]
 """The first leads from format 1 to format 2."""
@@ -107,6 +137,9 @@ def upgrade_recipe(table: Table, source: str) -> Table:
             name, key = old.split(".")
             if isinstance(section := table.get(name), dict) and key in section:
                 _set_default(table, new, section.pop(key))
+        for name, key in (path.split(".") for path in step.dropped):
+            if isinstance(section := table.get(name), dict):
+                section.pop(key, None)
         if "format" in table:
             table["format"] += 1
             for path, value in step.implied.items():
@@ -121,7 +154,7 @@ def upgrade_folder(texts: Texts, index_source: str, recipe_source: str) -> Texts
             texts = step.folder(texts)
         except KwsError as error:
             raise KwsError(f"{index_source}: {error}") from None
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, AttributeError, OverflowError) as error:
             raise KwsError(f"{index_source} is damaged: {error!r:.80}") from None
     recipe = upgrade_recipe({"format": version} | texts.recipe, recipe_source)
     return replace(texts, index=texts.index | {"format": current_format()}, recipe=recipe)

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from gru_kws.data.labels import SILENCE, UNKNOWN
 from gru_kws.errors import KwsError
-from gru_kws.fixed import prefix_tree
+from gru_kws.fixed import graph
 from gru_kws.fixed.decoder import PHONEME_OUTPUTS, Constants
 from gru_kws.fixed.detector import FIRST_WORD, ONE
-from gru_kws.fixed.network import Network
+from gru_kws.fixed.listener import Listener
+from gru_kws.fixed.network import Network, RunNetwork
+from gru_kws.fixed.spotter import Spotter
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.scaling import Scaling
@@ -32,7 +34,10 @@ def _first_outputs(network: Network, count: int) -> Network:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The head's outputs are silence, unknown, the `trained_words`, and then any phonemes."""
+    """The head's outputs are silence, unknown, the `trained_words`, and then any phonemes.
+
+    With a `wake_model`, whose one word is the wake phrase, this network runs only in the window.
+    """
 
     recipe: Recipe
     floating: FloatNetwork = field(repr=False)
@@ -44,6 +49,7 @@ class Model:
     card: str = field(repr=False)
     scaling: Scaling | None = None  # set for a model that takes features, not audio
     background: bytes | None = field(default=None, repr=False)  # see model.background
+    wake_model: "Model | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         network, floating = self.network, self.floating
@@ -95,20 +101,28 @@ class Model:
             raise KwsError("the model has no words")
         if any(len({SILENCE, UNKNOWN, *w}) < 2 + len(w) for w in (self.words, self.trained_words)):
             raise KwsError(f"the words must differ from each other, {SILENCE} and {UNKNOWN}")
-        typed = self.recipe.pronunciations
+        grammar = self.recipe.grammar
+        typed = [*self.recipe.pronunciations, *grammar.labels]
+        typed += [word.text for word in grammar.trained_words]
         if typed and not self.recipe.network.phonemes:
             raise KwsError("the model has pronunciations, but its network has no phoneme outputs")
-        for word in self.words:
+        for word in self.own_words:
             if word not in self.trained_words and word not in typed:
                 raise KwsError(
                     f"{word!r} is not a trained word of the network, and has no pronunciation"
                 )
         for word in typed:
-            if word not in self.words:
+            if word not in self.own_words:
                 raise KwsError(f"{word!r} has a pronunciation, but is not one of the model's words")
-        prefix_tree.of_settings(self.recipe)  # refuses phrases that sound the same
+        graph.of_settings(self.recipe)  # refuses phrases that sound the same
         if self.wake is not None and self.wake not in self.words:
             raise KwsError(f"the wake phrase {self.wake!r} is not one of the model's words")
+        if self.wake_model and (
+            self.wake_model.words != (self.wake,) or self.wake_model.wake_model
+        ):
+            raise KwsError("the wake network must have the wake phrase as its only word")
+        if self.wake_model and self.wake_model.recipe.front_end != self.recipe.front_end:
+            raise KwsError("the wake model must have the same [front_end] as that of the commands")
 
     @classmethod
     def create(
@@ -122,6 +136,7 @@ class Model:
         card: str = "",
         scaling: Scaling | None = None,
         trained_words: Sequence[str] | None = None,
+        wake_model: "Model | None" = None,
     ) -> "Model":
         """Without `trained_words`, the network was trained on `words`, in their order."""
         trained = tuple(words if trained_words is None else trained_words)
@@ -131,13 +146,14 @@ class Model:
             floating,
             tflite,
             network
-            if scaling or recipe.pronunciations
+            if scaling or recipe.decodes
             else _first_outputs(network, FIRST_WORD + len(trained)),
             trained,
             (0.5,) * len(words) if thresholds is None else tuple(map(float, thresholds)),
             metrics or {},
             card,
             scaling,
+            wake_model=wake_model,
         )
 
     @property
@@ -151,6 +167,11 @@ class Model:
     @property
     def wake(self) -> str | None:
         return self.recipe.wake
+
+    @property
+    def own_words(self) -> tuple[str, ...]:
+        """Those that this network hears, and not a wake network."""
+        return tuple(word for word in self.words if not self.wake_model or word != self.wake)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -175,15 +196,22 @@ class Model:
         else:
             settings = self.recipe.model_dump(include={"words", "wake", *AUDIO_SECTIONS})
             settings["trained_words"] = self.trained_words
-            if self.recipe.pronunciations:
+            if self.wake is None:
+                del settings["detector"]["longest_window_ms"]
+            if self.recipe.decodes:
                 settings |= self.recipe.model_dump(include={"pronunciations", "decoder"})
+                settings["grammar"] = asdict(self.recipe.grammar)
+            if self.wake_model:
+                settings["wake_model"] = self.wake_model.id
         return self._digest(settings, self.fixed_thresholds)
 
     @property
     def network_id(self) -> str:
         """The same for models that score a word alike, and so can load each other's phrases."""
         recipe, constants = self.recipe, asdict(Constants.of(self.recipe))
-        return self._digest(recipe.front_end.model_dump(), recipe.detector.smoothing_ms, constants)
+        sections = recipe.model_dump(include={"front_end", "sleep"})
+        wake = self.wake if self.wake_model else None
+        return self._digest(sections, recipe.detector.smoothing_ms, constants, wake)
 
     def _digest(self, *settings: object) -> str:
         text = json.dumps(settings, sort_keys=True)
@@ -197,7 +225,7 @@ class Model:
 
     def settings_under(self, own: Recipe, defaults: dict[str, dict[str, Any]]) -> dict[str, Any]:
         """The table of a recipe that starts from this model: what `own` states, over `defaults`."""
-        kept = {"network", *AUDIO_SECTIONS, *["decoder"] * bool(self.recipe.pronunciations)}
+        kept = {"network", *AUDIO_SECTIONS, *["decoder"] * self.recipe.decodes}
         table = self.recipe.model_dump(include=kept) | defaults
         for name, value in own.model_dump(exclude_unset=True).items():
             table[name] = table[name] | value if name in table else value
@@ -218,6 +246,18 @@ class Model:
     def metrics_are_stale(self) -> bool:
         """Whether the model has changed since its metrics were measured."""
         return bool(self.metrics) and self.metrics.get("model") != self.id
+
+    def spotter(
+        self, network: "Callable[[Model], RunNetwork] | None" = None, **settings: Any
+    ) -> Spotter:
+        """The integer model. `network` gives a fresh one to run in place of the integer network."""
+
+        def listener(part: Model) -> Listener:
+            run = network(part) if network else part.network.stepper()
+            return Listener(part.recipe, run, part.trained_words)
+
+        wake = listener(self.wake_model) if self.wake_model else None
+        return Spotter(self.recipe, self.fixed_thresholds, lambda: listener(self), wake, **settings)
 
     def require_audio(self, command: str) -> None:
         if self.kind != "audio":

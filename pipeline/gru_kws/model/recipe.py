@@ -39,14 +39,14 @@ class Budget(Section):
 class Recipe(TrainingSettings, SpotterSettings):
     """With no `words`, each folder of the training data is one. `credits` go into the card."""
 
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     credits: Texts = ()
     budget: Budget = Budget()
 
     __hash__ = SpotterSettings.__hash__
 
     def to_toml(self) -> str:
-        unused = set() if self.pronunciations else {"pronunciations", "decoder"}
+        unused = set() if self.decodes else {"pronunciations", "decoder"}
         return tomli_w.dumps(self.model_dump(exclude=unused, exclude_none=True))
 
 

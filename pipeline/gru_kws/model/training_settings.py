@@ -87,7 +87,10 @@ class Augmentation(Section):
 
 
 class Synthesis(Section):
-    """How much speech to synthesize. `takes` and `near_misses` are counts for each word."""
+    """How much speech to synthesize. `takes` and `near_misses` are counts for each word.
+
+    `commands` are sentences of the grammar, and `sentences` are other talk.
+    """
 
     language: str = Field(default="en-us", pattern=r"^[a-z]{2,3}(-[a-z0-9]+)*$")
     piper_voices: Texts = ("en_US-ljspeech-medium", "en_US-john-medium")
@@ -95,6 +98,7 @@ class Synthesis(Section):
     near_misses: int = Field(default=150, ge=0, le=10_000)
     other_words: int = Field(default=1200, ge=0, le=100_000)
     sentences: int = Field(default=400, ge=0, le=20_000)
+    commands: int = Field(default=400, ge=0, le=20_000)
     sound_alikes: Texts = ()
     never_say: Texts = ()
 

@@ -3,15 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from itertools import product
+from itertools import islice, product
 from types import MappingProxyType
 
 from gru_kws.data import english, pronunciation
 from gru_kws.errors import KwsError
-from gru_kws.fixed import prefix_tree
+from gru_kws.fixed import graph
 from gru_kws.fixed.settings import MAX_PHONEMES, MAX_VARIANTS
 
-MAX_PRONUNCIATIONS = 16
 FUNCTION_WORDS = frozenset({"a", "an", "the", "of", "and", "to", "for", "at", "is", "my", "me"})
 """Those that speakers swallow."""
 Overruled = Mapping[str, tuple[str, ...]]
@@ -87,12 +86,12 @@ def pronunciations(
             [(mark + said,) for said in of_word(word, overruled)]
             for mark, word in zip(marks, reading, strict=True)
         ]
-        ranked += english.best_joined(parts, MAX_PRONUNCIATIONS)
+        ranked += english.best_joined(parts, MAX_VARIANTS)
     written = [" | ".join(said) for _, said in sorted(ranked, key=lambda each: each[0])]
     fitting = [said for said in written if len(re.findall("[A-Z/]+", said)) <= MAX_PHONEMES]
     if written[0] not in fitting:
         raise KwsError(f"{text!r:.60} is too long: a phrase takes {MAX_PHONEMES} phonemes at most")
-    return tuple(dict.fromkeys(fitting))[:MAX_PRONUNCIATIONS]
+    return tuple(dict.fromkeys(fitting))[:MAX_VARIANTS]
 
 
 def notes(texts: Sequence[str], overruled: Overruled = NONE) -> list[str]:
@@ -124,29 +123,17 @@ def notes(texts: Sequence[str], overruled: Overruled = NONE) -> list[str]:
     return said
 
 
-def variants(text: str, flaps: bool = True) -> tuple[str, ...]:
-    """The ways to say a phrase, of which the usual one comes first."""
-    if not (words := pronunciation.words(text)):
-        raise KwsError(f"{text!r:.60} holds no word to listen for")
-    require_english(text)
-    # Each comes with a rank, which counts how far down the dictionary's lists its words are.
-    ranked = [(0, "")]
-    for word in words:
-        ranked = sorted(
-            (rank + place, f"{start} {variant}".lstrip())
-            for rank, start in ranked
-            for place, variant in enumerate(_word_variants(word, flaps))
-        )[:MAX_VARIANTS]
-        if any(len(said.split()) > MAX_PHONEMES for _, said in ranked):
-            raise KwsError(
-                f"{text!r:.60} is too long: a phrase takes {MAX_PHONEMES} phonemes at most"
-            )
-    return tuple(said for _, said in ranked)
-
-
 def refuse_homophones(texts: Sequence[str]) -> None:
     """Refuse English keywords that sound the same. Those that the dictionary lacks are let be."""
     english = [text for text in texts if text.isascii() and pronunciation.words(text)]
-    known = [text for text in english if not guessed_words(text)]
-    said = [(text, each) for text in known for each in variants(text, flaps=False)]
-    prefix_tree.refuse_homophones([(text, prefix_tree.path_of(each)) for text, each in said])
+    said = {
+        text: [" ".join(each) for each in islice(product(*map(_unflapped, words)), MAX_VARIANTS)]
+        for text in english
+        if not guessed_words(text)
+        for words in [pronunciation.words(text)]
+    }
+    graph.of_phrases(said)
+
+
+def _unflapped(word: str) -> list[str]:
+    return _word_variants(word, flaps=False)

@@ -6,11 +6,9 @@ from functools import reduce
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gru_kws.codegen.templates import Templates
 from gru_kws.errors import KwsError
-from gru_kws.fixed.spotter import Spotter
 from gru_kws.model.model import Model
 
 SETTLING_SAMPLES = 1600
@@ -29,13 +27,7 @@ def _known_answer(model: Model) -> int:
     noise = np.array([*accumulate([0] * (_FRAMES * hop + 1), _mix)][1:])
     frame = np.arange(_FRAMES).repeat(hop)
     pcm = ((noise >> (16 + frame)) - (32768 >> frame)).astype(np.int16)
-
-    def network(features: NDArray[np.int16]) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
-        return model.network.run(features)
-
-    got = Spotter(
-        model.recipe, model.fixed_thresholds, network, model.trained_words, sleep=False
-    ).process(pcm)
+    got = model.spotter(sleep=False, window_open=True).process(pcm)
     states = got.states * got.stepped[:, None]
     return reduce(_mix, np.hstack([states, got.scores]).ravel().tolist(), 0)
 
@@ -57,6 +49,10 @@ class Log:
 
     words: list[tuple[int, ...]]
     """Time, label and score."""
+    spans: list[tuple[int, ...]]
+    """The start and the end of each word."""
+    slots: list[dict[str, str]]
+    """Those of each word, as text."""
     losses: list[tuple[int, ...]]
     """The time at which audio came back, and the blocks lost before it."""
 
@@ -73,5 +69,10 @@ def read_log(text: str) -> Log:
 
     return Log(
         words=numbers(r"^(\d+) ms: label (\d+), score (\d+): "),
+        spans=numbers(r"^  said from (\d+) to (\d+) ms"),
+        slots=[
+            dict(re.findall(r"^  slot (.*?) = (.*?)\r?$", lines, re.MULTILINE))
+            for lines in re.split(r"(?m)^  said from ", text)[1:]
+        ],
         losses=numbers(r"^(\d+) ms: lost (\d+) blocks"),
     )

@@ -2,12 +2,15 @@
 
 import struct
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gru_kws.codegen.vocabulary import slot_id, value_id
 from gru_kws.errors import KwsError
-from gru_kws.fixed.detector import DEFAULT_SENSITIVITY
+from gru_kws.fixed.detector import DEFAULT_SENSITIVITY, Event, Report, report_of
+from gru_kws.fixed.grammar import Value
 from gru_kws.model.model import Model
 from gru_kws.targets import qemu
 from gru_kws.targets.image import Image
@@ -25,6 +28,8 @@ PATIENCE_SECONDS = 30
 class Settings:
     sleep: bool = True
     sensitivity: int = DEFAULT_SENSITIVITY
+    window_open: bool = False
+    """Whether the wake window is held open, as by a push-to-talk button."""
 
     def pack(self) -> bytes:
         return struct.pack("<ii", self.sleep, self.sensitivity)
@@ -43,18 +48,50 @@ def whole_steps(model: Model, values: NDArray[np.int16]) -> Steps:
 def record_type(model: Model) -> np.dtype[np.void]:
     network = model.network
     features = model.recipe.front_end.coefficients if model.kind == "audio" else network.inputs
-    fields = [
-        ("event_sample", "<u8", ()),
+    slots = 1 + model.recipe.max_slots
+    report = [(name, "<u2", ()) for name in ("label", "doubt", "score", "start", "end")]
+    small = "awake", "stepped", "events", "event_label", "event_score", "event_slot_count"
+    fields: list[tuple[str, Any, tuple[int, ...]]] = [
+        *((name, "<u8", ()) for name in ("event_sample", "event_start", "event_end")),
         ("ticks", "<u4", ()),
         ("states", "<i4", (network.state_size,)),
+        ("event_slots", "<i4", (slots, 2)),
         ("features", "<i2", (features,)),
         ("scores", "<i2", (len(model.labels),)),
-        *(
-            (name, "<i2", ())
-            for name in ("awake", "stepped", "events", "event_label", "event_score")
-        ),
+        *((name, "<i2", ()) for name in (*small, "window_open")),
+        ("reports", np.dtype([*report, ("codes", "<u2", (slots,))], align=True), (2,)),
     ]
     return np.dtype(fields, align=True)
+
+
+def _slots(model: Model, pairs: list[list[int]]) -> dict[str, Value]:
+    """From the IDs and values of a kws_event_t."""
+    by_id, found = {slot_id(slot): slot for slot in model.recipe.grammar.slots}, {}
+    for slot, number in ((by_id[key], number) for key, number in pairs):
+        listed = (value for value in slot.values if value_id(value) == number)
+        found[slot.name] = next(listed) if slot.values else slot.value(number - slot.lowest + 1)
+    return found
+
+
+def events(model: Model, records: Records) -> tuple[Event, ...]:
+    def event(record: np.void) -> Event:
+        names = "sample", "label", "score", "start", "end", "slot_count"
+        sample, label, score, start, end, count = (int(record[f"event_{n}"]) for n in names)
+        slots = _slots(model, record["event_slots"][:count].tolist())
+        return Event(sample, label, model.labels[label], score, start, end, slots)
+
+    return tuple(map(event, records[records["events"] > 0]))
+
+
+def reports(model: Model, records: Records, hops_before: int) -> tuple[Report, ...]:
+    hops, which = np.nonzero(records["reports"]["label"])
+    samples = ((hops_before + hops + 1) * model.recipe.front_end.hop).tolist()
+    return tuple(
+        report_of(model.recipe, sample, label, score, (start, end), codes.tolist(), doubt)
+        for sample, (label, doubt, score, start, end, codes) in zip(
+            samples, records["reports"][hops, which].tolist(), strict=True
+        )
+    )
 
 
 @dataclass(frozen=True)
@@ -65,15 +102,21 @@ class Replay:
     stack: int
 
 
-def inputs(steps: Steps, start: Settings | bytes) -> dict[str, bytes]:
+def inputs(steps: Steps, start: Settings | bytes, window_open: bool = False) -> dict[str, bytes]:
     """The files that make an image take `steps`, from a new state or from a saved one."""
     begin = {"settings.in": start.pack()} if isinstance(start, Settings) else {"state.in": start}
-    return begin | {"input.raw": steps.astype("<i2").tobytes()}
+    return (
+        begin
+        | ({"window.in": b""} if window_open else {})
+        | {"input.raw": steps.astype("<i2").tobytes()}
+    )
 
 
-def replay(image: Image, model: Model, steps: Steps, start: Settings | bytes) -> Replay:
+def replay(
+    image: Image, model: Model, steps: Steps, start: Settings | bytes, window_open: bool = False
+) -> Replay:
     timeout = PATIENCE_SECONDS + len(steps) * model.network.macs / _LEAST_MACS_PER_SECOND
-    files = qemu.run(image, inputs(steps, start) | {"record.in": b""}, timeout).files
+    files = qemu.run(image, inputs(steps, start, window_open) | {"record.in": b""}, timeout).files
     if "state.out" not in files:
         raise KwsError(f"{image.board.name} is no engine: its sources must include apps/replay")
     records = np.frombuffer(files["records.out"], record_type(model), len(steps))

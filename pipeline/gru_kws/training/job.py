@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gru_kws.creating.new import default_budget, stated_pronunciations
+from gru_kws.creating.new import default_budget
+from gru_kws.creating.typed import Compiled, Typed, compile_recipe, stated
 from gru_kws.data import corpus, download, selection
 from gru_kws.data.corpus import word_key
 from gru_kws.data.selection import Selection
 from gru_kws.errors import KwsError
-from gru_kws.fixed import prefix_tree
+from gru_kws.fixed import graph
 from gru_kws.model import folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
@@ -65,6 +66,7 @@ class Job:
     data: dict[str, Selection]
     base: Model | None
     teacher: Model | None
+    notes: Sequence[str] = ()
 
     def describe(self) -> str:
         """What was understood, for the user to check before training starts."""
@@ -74,7 +76,7 @@ class Job:
         ]
         start = f"from the model {self.base.id}" if self.base else "from scratch"
         said = [f'  "{w}" is said {phonemes}' for w, phonemes in self.vocabulary.decoded.items()]
-        return "\n".join([*found, f"Keywords, {start}: {', '.join(words)}", *said])
+        return "\n".join([*found, f"Keywords, {start}: {', '.join(words)}", *said, *self.notes])
 
 
 def _on_top_of(base: Model, own: Recipe) -> dict[str, Any]:
@@ -92,10 +94,11 @@ def _check_teacher(teacher: Model, recipe: Recipe) -> None:
 
 def _check_decoder(recipe: Recipe) -> None:
     """What saving the model would refuse must not wait for training."""
-    if (recipe.pronunciations or recipe.training.store_outputs) and not recipe.network.phonemes:
-        raise KwsError("[pronunciations] and training.store_outputs need network.phonemes = true")
-    if recipe.pronunciations:
-        prefix_tree.of_settings(recipe)
+    if (recipe.decodes or recipe.training.store_outputs) and not recipe.network.phonemes:
+        raise KwsError(
+            "sentences, [pronunciations] and training.store_outputs need network.phonemes = true"
+        )
+    graph.of_settings(recipe)
 
 
 def _by_key(words: Sequence[str]) -> dict[str, str]:
@@ -131,16 +134,23 @@ def _decodable(words: Sequence[str], typed: Sequence[str], recipe: Recipe) -> li
     return [word for word in long if word_key(word) in trusted or not lexicon.guessed_words(word)]
 
 
-def _pronunciations(
-    recipe: Recipe, taught: Sequence[str], typed: Sequence[str], base: Model | None
-) -> dict[str, tuple[str, ...]]:
-    """The phrases for the decoder. The other words get an output of the network each."""
-    chosen = base.recipe.pronunciations if base else {}
-    chosen = {word: chosen[word] for word in recipe.words if word in chosen and word not in taught}
-    if base and recipe.network.phonemes:
-        for word in _decodable(taught, typed, recipe):
-            chosen[word] = base.recipe.pronunciations.get(word) or lexicon.variants(word)
-    return chosen
+def _with_decoder(
+    table: dict[str, Any],
+    own: Recipe,
+    taught: Sequence[str],
+    typed: Sequence[str],
+    given: Typed,
+    base: Model | None,
+) -> Compiled:
+    """The decoder takes sentences and long phrases. The other words get an output each."""
+    planned = parse_recipe(table | {"pronunciations": {}}, "the words")
+    before = base.recipe.pronunciations if base else {}
+    decoded = [word for word in planned.words if word in before and word not in taught]
+    if base and planned.network.phonemes:
+        decoded += _decodable(taught, typed, planned)
+    decoded = list(dict.fromkeys([*decoded, *stated(own.pronunciations, planned.words)]))
+    known = {word: before[word] for word in decoded if word in before}
+    return compile_recipe(table, decoded, given.intents, own.pronunciations, known)
 
 
 def _public(folders: Folders) -> dict[str, Selection]:
@@ -174,28 +184,42 @@ def plan(
     wake: str | None = None,
     base: Model | None = None,
     teacher: Model | None = None,
+    sentences: Sequence[Path] = (),
+    ignored: str | None = None,
 ) -> Job:
     """Without `words` here or in the recipe, the model gets the base's words and every folder.
 
     With no `base`, it starts from a shipped network, unless the recipe describes its own.
+    With sentences, it keeps only those of the base's words that are named. An `ignored` folder
+    holds no keyword.
     """
-    if not (folders.clips or say or wake):
-        raise KwsError("give a folder of recordings, or a phrase with --say")
-    inherited = base.words if base else ()
-    if base and base.wake and word_key(base.wake) in _by_key(words or recipe.words or inherited):
+    given = Typed.read(say, sentences)
+    say, intents = given.phrases, given.intents.labels
+    if not (folders.clips or say or wake or intents):
+        raise KwsError("give a folder of recordings, a phrase with --say, or --sentences")
+    inherited = base.own_words if base and not intents else ()
+    if base and base.recipe.grammar.labels.intersection(inherited) - {*base.recipe.pronunciations}:
+        raise KwsError("the model to start from has sentences: give them again, or other ones")
+    if (
+        base
+        and base.wake
+        and not base.wake_model
+        and word_key(base.wake) in _by_key(words or recipe.words or inherited)
+    ):
         wake = wake or recipe.wake or base.wake
     wake = wake or recipe.wake
     typed = [*say, *filter(None, [wake])]
     data = _select(folders, [*(words or recipe.words), *typed])
     if not base and not {"front_end", "network"} & recipe.model_fields_set:
         named = [*(words or recipe.words or data["clips"].words), *typed]
-        decodes = recipe.pronunciations or _decodable(named, typed, recipe)
+        decodes = intents or recipe.pronunciations or _decodable(named, typed, recipe)
         base = folder.load(folder.phoneme_base() if decodes else "default")
     table = _on_top_of(base, recipe) if base else recipe.model_dump()
 
     recorded, trained = _by_key(data["clips"].words), _by_key(base.trained_words if base else ())
-    known = trained | _by_key(base.words if base else ())
-    if not (recorded or inherited or typed):
+    known = trained | _by_key(base.own_words if base else ())
+    recorded.pop(word_key(ignored or ""), None)
+    if not (recorded or inherited or typed or intents):
         raise KwsError(f"{folders.clips} has no folder for a keyword")
     unheard_wake = [wake] if wake and word_key(wake) not in recorded | known else []
     # An output that learned from real voices would only lose by learning from synthesized ones.
@@ -208,10 +232,10 @@ def plan(
             nearest = difflib.get_close_matches(key, available, 1, 0)[0]
             raise KwsError(f"there are no clips of {word!r}; the nearest is {available[nearest]!r}")
     final = {key: available[key] for key in wanted}
-    table |= {"words": tuple(final.values()), "wake": final[word_key(wake)] if wake else None}
+    table |= {"words": (*final.values(), *intents), "wake": final[word_key(wake)] if wake else None}
     planned = parse_recipe(table | {"pronunciations": {}}, "the words")
     if planned.synthesis.english:
-        lexicon.refuse_homophones(planned.words)
+        lexicon.refuse_homophones([*final.values()])
     if teacher:
         _check_teacher(teacher, planned)
     taught = tuple(word for key, word in final.items() if key in recorded | said)
@@ -219,11 +243,10 @@ def plan(
         budget = {"false_alarms_per_hour": default_budget(planned.words, planned.wake)}
         budget |= {"everyday_alarms_per_hour": WAKE_EVERYDAY_PER_HOUR} if planned.wake else {}
         table["budget"] = budget | table.get("budget", {})
-    table["pronunciations"] = _pronunciations(planned, taught, typed, base)
-    table["pronunciations"] |= stated_pronunciations(recipe, planned.words)
-    planned = parse_recipe(table, "the words")
-    _check_decoder(planned)
+    compiled = _with_decoder(table, recipe, taught, typed, given, base)
+    _check_decoder(planned := compiled.recipe)
     if base and not folders.speech:
         data |= _public(folders)
     spoken = frozenset(final[key] for key in said)
-    return Job(planned, Vocabulary.of(planned, taught), spoken, data, base, teacher or base)
+    vocabulary = Vocabulary.of(planned, taught)
+    return Job(planned, vocabulary, spoken, data, base, teacher or base, compiled.notes)

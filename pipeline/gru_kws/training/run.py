@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gru_kws.creating import cascade
 from gru_kws.evaluation import learned
 from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.evaluation.stored import with_background
@@ -47,6 +48,7 @@ def mix(job: Job, recorded: Recorded, synthesized: Synthesized, cache: Cache) ->
         synthesized.other_words,
         recorded.speech + synthesized.sentences,
         _balanced([*recorded.noise, synthetic_noise(_SYNTHETIC_NOISES, cache)]),
+        synthesized.commands,
     )
     sampler = Sampler(corpus, cache, job.recipe.sampling, job.vocabulary)
     return Composer(sampler, cache, Acoustics(job.recipe.front_end, recorded.rooms), job.recipe)
@@ -113,8 +115,8 @@ def finish(
     return model, calibration
 
 
-def train(job: Job, out: Path) -> Model:
-    """An interrupted run goes on from its last checkpoint when it is given the same job again."""
+def _trained(job: Job) -> tuple[Model, Path]:
+    """The model, and the checkpoint that it came from."""
     voices = speech.choose_voices(job)
     _tell(f"Voices: {', '.join(voice.name for voice in voices) or 'none, as espeak-ng is missing'}")
     validation, thresholds = recordings.read_validation(job), first_thresholds.guess(job)
@@ -132,8 +134,21 @@ def train(job: Job, out: Path) -> Model:
         _tell("Quantizing, and setting the thresholds")
         model = convert(job, network, composer, thresholds)
     model, calibration = finish(model, job, recorded, synthesized, validation)
-    folder.save(model, out, retrained=True)
-    checkpoint.unlink(missing_ok=True)
     rows = calibration.evaluation.rows()
     _tell("\n".join([*(f"{name}: {value}" for name, value in rows), calibration.note]))
+    return model, checkpoint
+
+
+def train(job: Job | Model, out: Path, wake: Job | Model | None = None) -> Model:
+    """An interrupted run goes on from its last checkpoint when it is given the same job again.
+
+    With a `wake` phrase's own, the model gets two networks. One of them may be trained already.
+    """
+    done = [_trained(it) if isinstance(it, Job) else (it, None) for it in (wake, job) if it]
+    model = done[-1][0]
+    if wake:
+        model = cascade.joined(cascade.wake_part(done[0][0]), model)
+    folder.save(model, out, retrained=True)
+    for checkpoint in filter(None, (checkpoint for _, checkpoint in done)):
+        checkpoint.unlink(missing_ok=True)
     return model

@@ -1,5 +1,6 @@
 """The part that each of a model's words plays in training."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,10 +25,11 @@ class Vocabulary:
     @classmethod
     def of(cls, recipe: Recipe, taught: Sequence[str]) -> Self:
         usual = {
-            phrase: " ".join(choice.partition("/")[0] for choice in variants[0].split())
+            phrase: " ".join(re.findall("(?<![/A-Z])[A-Z]+", variants[0]))
             for phrase, variants in recipe.pronunciations.items()
         }
-        return cls(tuple(word for word in recipe.words if word not in usual), usual, tuple(taught))
+        outputs = tuple(word for word in recipe.words if not recipe.is_typed(word))
+        return cls(outputs, usual, tuple(taught))
 
     @property
     def kept(self) -> tuple[str, ...]:

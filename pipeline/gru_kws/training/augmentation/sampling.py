@@ -38,12 +38,13 @@ class Corpus:
     synthesized_others: Takes = ()
     speech: Sequence[Segment] = ()
     noise: Sequence[Segment] = ()
+    commands: Sequence[Segment] = ()
 
     def segments(self) -> dict[int, Segment]:
         """Every segment, by its key."""
         groups = [*self.recorded.values(), *self.synthesized.values(), self.synthesized_others]
         words = (segment for takes in groups for copies in takes for segment in copies)
-        return {segment.key: segment for segment in (*words, *self.speech, *self.noise)}
+        return {each.key: each for each in (*words, *self.speech, *self.noise, *self.commands)}
 
 
 class Span(NamedTuple):
@@ -220,6 +221,7 @@ class Sampler:
         kinds: list[tuple[float, Sequence[object], Draw]] = [
             (weights.keywords, [*self._labels], _weighted(self._keywords(cut))),
             (weights.keywords / 2, kept, partial(take, kept, 0)),
+            (weights.keywords, corpus.commands, partial(words, corpus.commands, 12)),
             (weights.other_words, others, _weighted(others)),
             (weights.synthesized_words, made, partial(take, made, UNKNOWN_LABEL)),
             (weights.spliced_words, pairs, partial(self._spliced, pairs)),

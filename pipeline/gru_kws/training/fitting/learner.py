@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from gru_kws.data.audio import SAMPLE_RATE
+from gru_kws.fixed import decoder
 from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.model.floating import FloatNetwork, Floats
 from gru_kws.model.recipe import Recipe
@@ -51,6 +52,8 @@ class Learner:
             for phrase, phonemes in vocabulary.decoded.items()
             if phrase in vocabulary.taught
         }
+        penalties = decoder.Constants.of(recipe).penalties
+        self._penalties = np.array(penalties, np.float32) / 2**decoder.COST_BITS
         self._stack = Stack(start, settings.batch, plain)
         self._step_rate = SAMPLE_RATE / recipe.front_end.hop / recipe.network.frames_per_step
         self._smoothing = max(round(recipe.detector.smoothing_ms / 1000 * self._step_rate), 1)
@@ -101,7 +104,14 @@ class Learner:
         )
         for label, phonemes in self._phrases.items():
             missed, false = phrase_loss(
-                *(logits[..., words:], gradient[..., words:], scores, label, phonemes, due),
+                *(
+                    logits[..., words:] - self._penalties,
+                    gradient[..., words:],
+                    scores,
+                    label,
+                    phonemes,
+                    due,
+                ),
                 *(targets.spoken, round(_FALSE_ALARM_SECONDS * self._step_rate)),
                 (settings.phrase_miss_weight, settings.phrase_false_alarm_weight),
             )

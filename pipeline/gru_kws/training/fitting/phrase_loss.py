@@ -14,28 +14,23 @@ from gru_kws.training.jit import compiled
 _SAID, _NOT_SAID = 0.5, 1.7
 """The margins, in nats per phoneme."""
 _SOFTNESS = 0.3
-_PAUSE_COST = 0.05
-"""For each step between phonemes, which keeps a path from bridging a long pause."""
 
 
 @compiled
-def _viterbi(logits: Floats, phonemes: Table) -> tuple[Floats, NDArray[np.int8]]:
-    """The cost per phoneme of the phrase ending at each step, and how many states each path moved.
+def _viterbi(logits: Floats, phonemes: Table) -> tuple[Floats, NDArray[np.bool_]]:
+    """The cost per phoneme of the phrase ending at each step, and where each path had just moved.
 
-    State 2i is phoneme i, and 2i + 1 the blank after it. A path may start at any step.
+    As in the decoder, a path may start at any step, and stays for a blank or for its last phoneme.
     """
-    states = 2 * len(phonemes) - 1
-    best, ending = np.full(states, 1e4), np.empty(len(logits), np.float32)
-    moves = np.zeros((len(logits), states), np.int8)
+    best, ending = np.full(len(phonemes), 1e4), np.empty(len(logits), np.float32)
+    moves = np.zeros((len(logits), len(phonemes)), np.bool_)
     for step in range(len(logits)):
         top = logits[step].max()
-        for state in range(states - 1, 0, -1):
-            for move in range(1, 2 if state % 2 else 3):
-                if best[state - move] < best[state]:
-                    best[state], moves[step, state] = best[state - move], move
-            output = 0 if state % 2 else phonemes[state // 2]
-            best[state] += top - logits[step, output] + _PAUSE_COST * (state % 2)
-        best[0], moves[step, 0] = top - logits[step, phonemes[0]], 1
+        for state in range(len(phonemes) - 1, -1, -1):
+            own = top - logits[step, phonemes[state]]
+            staying = best[state] + min(own, top - logits[step, 0])
+            moving = (best[state - 1] if state else 0.0) + own
+            best[state], moves[step, state] = min(staying, moving), moving <= staying
         ending[step] = best[-1] / len(phonemes)
     return ending, moves
 
@@ -45,15 +40,18 @@ def _add_path(
     gradient: Floats,
     logits: Floats,
     phonemes: Table,
-    moves: NDArray[np.int8],
+    moves: NDArray[np.bool_],
     step: int,
     slope: float,
 ) -> None:
     """Add the gradient of `slope` times the cost per phoneme of the path that ends at `step`."""
-    state = 2 * len(phonemes) - 2
+    state = len(phonemes) - 1
     while state >= 0 and step >= 0:
+        output = phonemes[state]
+        if not moves[step, state] and logits[step, 0] > logits[step, output]:
+            output = 0
         gradient[step, logits[step].argmax()] += slope / len(phonemes)
-        gradient[step, 0 if state % 2 else phonemes[state // 2]] -= slope / len(phonemes)
+        gradient[step, output] -= slope / len(phonemes)
         state, step = state - int(moves[step, state]), step - 1
 
 
@@ -71,7 +69,8 @@ def phrase_loss(
 ) -> tuple[float, float]:
     """The losses of one phrase's misses, and of its cheapest false path in each `window`.
 
-    `scores` [scenes, steps] rise to how near those paths came to a false alarm.
+    The `logits` have the decoder's penalties taken off. `scores` [scenes, steps] rise to how near
+    those paths came to a false alarm.
     """
     missed = false = 0.0
     for scene in range(len(spoken)):

@@ -11,6 +11,7 @@ from gru_kws.data import takes
 from gru_kws.data.corpus import word_key
 from gru_kws.data.labels import UNKNOWN
 from gru_kws.errors import KwsError
+from gru_kws.phrases.sentences import sample
 from gru_kws.training.augmentation.waveform import with_copies
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.corpus.alignment import align
@@ -34,6 +35,8 @@ class Synthesized:
     other_words: Takes = field(default_factory=list)
     sentences: list[Segment] = field(default_factory=list)
     voices: tuple[str, ...] = ()
+    commands: list[Segment] = field(default_factory=list)
+    """Sentences of the model's grammar."""
 
 
 def _pronounceable(word: str, english: bool) -> bool:
@@ -102,7 +105,7 @@ class _Synthesizer:
         settings, rng = self._recipe.synthesis, np.random.default_rng
         words, taught, known = (
             [word for word in some if _pronounceable(word, settings.english)]
-            for some in (self._recipe.words, taught, known)
+            for some in ([*self._vocabulary.outputs, *self._vocabulary.decoded], taught, known)
         )
         # The seeds are fixed, so that later runs find the same texts in the cache.
         others = texts.other_words(settings.other_words, known, rng(1))
@@ -110,12 +113,16 @@ class _Synthesizer:
             others += texts.near_misses(word_key(word), settings.near_misses, self._english, rng(0))
         others += [*settings.sound_alikes] * _TAKES_OF_SOUND_ALIKES
         sentences = self._say(texts.sentences(settings.sentences, rng(2)), sentences=True)
+        grammar, commands = self._recipe.grammar, []
+        if grammar.labels - self._recipe.pronunciations.keys():
+            commands = self._say(sample(grammar, settings.commands, rng(3)), sentences=True)
         counts = {word: settings.takes if word in taught else _TAKES_TO_KEEP for word in words}
         return Synthesized(
             {word: _of_usual_length(self._say([word] * counts[word])) for word in words},
             self._say(self._unlike([*words, *settings.never_say], others)),
             [segment for (segment,) in sentences],
             tuple(voice.name for voice in self._voices),
+            [segment for (segment,) in commands if segment.words],
         )
 
 
@@ -131,7 +138,7 @@ def choose_voices(job: Job) -> list[Voice]:
     if job.said and not settings.takes:
         raise KwsError("--say needs synthesis.takes to be above 0")
     speakers = voices.installed(settings)
-    if not speakers and (job.said or job.vocabulary.kept):
+    if not speakers and (job.said or job.vocabulary.kept or job.recipe.grammar.endings):
         raise KwsError("--from and --say need a speech synthesizer: install espeak-ng and flite")
     return speakers
 

@@ -1,0 +1,53 @@
+"""A model with two networks: one for the wake phrase, and one for the commands after it."""
+
+from dataclasses import replace
+
+from gru_kws.errors import KwsError
+from gru_kws.model.model import Model
+
+ALWAYS_ON_WEIGHTS = 250_000
+"""`train` gives a wake phrase a network of its own, if the commands' has more weights than this."""
+
+
+def wake_part(model: Model) -> Model:
+    """The model with nothing but its wake phrase, or else its only word."""
+    model.require_audio("--wake-model")
+    model = model.wake_model or model
+    if model.wake is None and len(model.words) > 1:
+        raise KwsError(
+            f"the wake model has {len(model.words)} words, and none is a wake phrase: "
+            "make one with `gru-kws train --wake`"
+        )
+    wake = model.wake or model.words[0]
+    if wake in model.recipe.grammar.labels - model.recipe.pronunciations.keys():
+        raise KwsError(f"the wake model's {wake!r} is an intent, and a wake phrase is one phrase")
+    alone = model.recipe.with_only([wake])
+    threshold = model.thresholds[model.words.index(wake)]
+    return Model.create(
+        alone.model_copy(update={"wake": wake}),
+        [wake],
+        model.floating,
+        model.tflite,
+        [threshold],
+        model.metrics,
+        model.card,
+        trained_words=model.trained_words,
+    )
+
+
+def joined(wake: Model, commands: Model) -> Model:
+    """Of a `wake_part`, and a trained model of the commands alone. Each keeps its thresholds."""
+    names = ("false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour")
+    budgets = {name: getattr(wake.recipe.budget, name) for name in names}
+    budget = commands.recipe.budget.model_copy(update=budgets)
+    words = (*wake.words, *commands.words)
+    model = replace(
+        commands,
+        recipe=commands.recipe.model_copy(
+            update={"words": words, "wake": wake.wake, "budget": budget}
+        ),
+        thresholds=(*wake.thresholds, *commands.thresholds),
+        card=f"{commands.card}\nThe wake phrase has a network and a card of its own, in `wake`.\n",
+        wake_model=wake,
+    )
+    return replace(model, metrics=commands.metrics | {"model": model.id})

@@ -1,0 +1,121 @@
+"""From what the user typed to what the decoder searches, for `new` and `train` alike."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from gru_kws.data import pronunciation
+from gru_kws.data.corpus import word_key
+from gru_kws.errors import KwsError
+from gru_kws.fixed.grammar import RIVAL, Grammar, Word
+from gru_kws.model.recipe import Recipe, parse_recipe
+from gru_kws.phrases import lexicon, sentences
+from gru_kws.phrases.sentences import Sentences
+
+Pronunciations = Mapping[str, tuple[str, ...]]
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+@dataclass(frozen=True)
+class Typed:
+    """The plain `phrases`, and the `intents` of sentence files and templates."""
+
+    phrases: tuple[str, ...]
+    intents: Sentences
+
+    @classmethod
+    def read(cls, say: Sequence[str], files: Sequence[Path] = ()) -> Self:
+        texts = list(dict.fromkeys(map(tidy, say)))
+        templates = sentences.of_templates([*filter(sentences.is_template, texts)])
+        intents = sum(map(sentences.read, files), Sentences()) + templates
+        return cls(tuple(text for text in texts if text not in templates.labels), intents)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """The recipe with its pronunciations and its grammar, and what may surprise the user."""
+
+    recipe: Recipe
+    notes: list[str]
+
+
+def spoken(text: str) -> str:
+    """The words between spaces, so that one text can be found in another."""
+    return f" {' '.join(pronunciation.words(text)) if text.isascii() else word_key(text)} "
+
+
+def stated(own: Pronunciations, labels: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Those of the user's pronunciations that are of whole phrases, as the labels spell them."""
+    by_key = {word_key(label): label for label in labels}
+    return {by_key[word_key(text)]: said for text, said in own.items() if word_key(text) in by_key}
+
+
+def _holds(grammar: Grammar, words: Sequence[str]) -> bool:
+    """Whether any sentence has these words in a row."""
+    states = None
+    for word in words:
+        states = {
+            arc.target
+            for arc in grammar.arcs
+            if grammar.words[arc.word].text == word
+            and arc.slot != RIVAL
+            and (states is None or arc.source in states)
+        }
+    return bool(states)
+
+
+def refuse_wake_in_commands(phrase: str, words: Sequence[str], intents: Sentences) -> None:
+    wake = spoken(phrase)
+    commands = [word for word in words if word != phrase and word not in intents.labels]
+    inside = [repr(text) for text in commands if wake in spoken(text)]
+    if inside or (intents.labels and _holds(sentences.grammar(intents), wake.split())):
+        raise KwsError(
+            f"{inside[0] if inside else 'a sentence'} holds the wake phrase {phrase!r}: "
+            "leave that out of it, since a command is said after the wake phrase"
+        )
+
+
+def compile_recipe(
+    table: dict[str, object],
+    decoded: Sequence[str],
+    intents: Sentences,
+    own: Pronunciations,
+    known: Pronunciations | None = None,
+) -> Compiled:
+    """`table` is a recipe with its words. The `decoded` ones are plain phrases for the decoder.
+
+    The user's `own` pronunciations are of phrases or of single words. Those that are `known` come
+    from a base model. Any other word has an output of the network.
+    """
+    bare = parse_recipe(table | {"pronunciations": {}}, "the phrases")
+    if bare.wake is not None:
+        refuse_wake_in_commands(bare.wake, bare.words, intents)
+    whole = dict(known or {}) | stated(own, decoded)
+    of_words = {text: said for text, said in own.items() if len(text.split()) == 1}
+    by_rule = [text for text in decoded if text not in whole]
+    said = intents + sentences.rivals_of([text for text in by_rule if text != bare.wake])
+    grammar, weak = sentences.grammar(said, of_words), sentences.weak_words(said, of_words)
+    single = {spoken(text).strip(): each for text, each in of_words.items()}
+    used = {word.text for word in grammar.words}.union(*(spoken(t).split() for t in by_rule))
+    for text in own:
+        if not stated({text: ()}, decoded) and spoken(text).strip() not in used & single.keys():
+            raise KwsError(
+                f"{text!r} has a pronunciation, but is not one of the phrases or of their words"
+            )
+    phrases = {
+        text: whole.get(text) or lexicon.pronunciations(text, weak, single) for text in decoded
+    }
+    if not (phrases or intents.labels):
+        return Compiled(bare, [])
+    trained = [w for w in bare.words if w not in (*decoded, *intents.labels, bare.wake)]
+    polite = [Word(w, lexicon.pronunciations(w)) for w in sentences.rivals_of(trained).phrases]
+    recipe = parse_recipe(table | {"pronunciations": phrases}, "the phrases")
+    grammar = replace(grammar, trained_words=tuple(polite))
+    wake = sentences.rivals_of([text for text in by_rule if text == bare.wake])
+    notes = sentences.notes(said + wake, grammar, single) + sentences.confusable(grammar, phrases)
+    return Compiled(recipe.model_copy(update={"grammar": grammar}), notes)

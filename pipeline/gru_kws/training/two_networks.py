@@ -1,0 +1,87 @@
+"""The two jobs of a model whose wake phrase has a network of its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gru_kws.creating import cascade
+from gru_kws.creating.new import new_model
+from gru_kws.creating.typed import Typed, refuse_wake_in_commands, spoken
+from gru_kws.errors import KwsError
+from gru_kws.evaluation.calibrator import IN_WINDOW_PER_HOUR
+from gru_kws.model import folder
+from gru_kws.model.model import Model
+from gru_kws.model.recipe import Recipe, parse_recipe
+from gru_kws.training.job import Folders, Job, plan
+
+WAKE_BASE = "small"
+_PER_HOUR = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour"
+
+
+def is_wanted(base: Model | None, wake: str | None, wake_model: Model | None) -> bool:
+    """A large network would cost too much to listen all day."""
+    large = base and (base.network.macs > cascade.ALWAYS_ON_WEIGHTS or base.wake_model)
+    return bool(wake_model or (base and base.wake_model) or (large and wake))
+
+
+def _in_window(recipe: Recipe, wake: str) -> Recipe:
+    """Commands are heard only after the wake phrase, so they may give more false alarms."""
+    table = recipe.model_dump(exclude_unset=True, exclude={"wake"})
+    said = table.pop("pronunciations", {})
+    table["pronunciations"] = {k: v for k, v in said.items() if spoken(k) != spoken(wake)}
+    table["words"] = [word for word in recipe.words if spoken(word) != spoken(wake)]
+    table["budget"] = table.get("budget", {}) | dict.fromkeys(_PER_HOUR, IN_WINDOW_PER_HOUR)
+    return parse_recipe(table, "the commands")
+
+
+def _of_wake(recipe: Recipe, wake: str) -> Recipe:
+    table = recipe.model_dump(exclude_unset=True, exclude={"words", "network"})
+    said = table.pop("pronunciations", {})
+    table["pronunciations"] = {k: v for k, v in said.items() if spoken(k) in spoken(wake)}
+    return parse_recipe(table, "the wake phrase")
+
+
+def plan_both(
+    recipe: Recipe,
+    folders: Folders,
+    *,
+    words: Sequence[str],
+    say: Sequence[str],
+    wake: str | None,
+    base: Model | None,
+    teacher: Model | None,
+    sentences: Sequence[Path],
+    wake_model: Model | None,
+) -> tuple[Job | Model, Job | Model]:
+    """That of the commands, and that of the wake phrase. What needs no training is a model."""
+    waker: Job | Model
+    if own := wake_model or (None if wake else base and base.wake_model):
+        waker = cascade.wake_part(own)
+        if wake and spoken(wake) != spoken(waker.words[0]):
+            raise KwsError(f"the wake model hears {waker.words[0]!r}, so leave out --wake")
+    else:
+        assert wake is not None
+        small = folder.load(WAKE_BASE)
+        waker = plan(_of_wake(recipe, wake), folders, words=[wake], wake=wake, base=small)
+    phrase = waker.recipe.words[0]
+    recipe = _in_window(recipe, phrase)
+    words, say = (
+        [text for text in some if spoken(text) != spoken(phrase)] for some in (words, say)
+    )
+    commands: Job | Model
+    if base and not (folders.clips or say or sentences):
+        commands = new_model(base, words or recipe.words or base.own_words, None, recipe)
+    else:
+        commands = plan(
+            recipe,
+            folders,
+            words=words,
+            say=say,
+            base=base,
+            teacher=teacher,
+            sentences=sentences,
+            ignored=phrase,
+        )
+    refuse_wake_in_commands(phrase, commands.recipe.words, Typed.read(say, sentences).intents)
+    if commands.recipe.front_end != waker.recipe.front_end:
+        raise KwsError("the wake model must have the same [front_end] as that of the commands")
+    return commands, waker
