@@ -21,7 +21,7 @@ _PAUSE_BLOCKS = 15
 """Sounds with no more than 0.3 s between them are one."""
 _LATEST_PEAK = SAMPLE_RATE // 2
 _DOUBTS: dict[Doubt, str] = {
-    "unclear word": "one of its words was missing, or was not said clearly enough",
+    "unclear word": "Not understood: one of its words was missing, or was not clear enough.",
     "close call": "Not understood: another sentence fitted nearly as well.",
     "near miss": "Not understood: a similar sentence that is not in the model fitted better.",
     "more speech": "Not understood: the speech went on in a way that no sentence does.",
