@@ -33,6 +33,9 @@ class _Cancellable(Engine):
                 raise CancelledError
             yield chunk
 
+    def with_window_open(self) -> Self:
+        return type(self)(self._engine.with_window_open(), self._cancelled)
+
     def stream(self, chunks: Iterable[Pcm]) -> Iterator[Trace]:
         return self._engine.stream(self._checked(chunks))
 
