@@ -1,7 +1,9 @@
-"""Prints the tables of docs/speed.md. `make bench` runs it."""
+"""Prints the tables of docs/speed.md, and with --write puts them there. `make bench` runs it."""
 
 import argparse
+import re
 from collections.abc import Iterable
+from pathlib import Path
 
 import cmsis_mfcc
 import host
@@ -19,18 +21,36 @@ STAGES = [*dict.fromkeys(profile.STAGES.values()), "other"]
 BUILDS = [("gcc", "-O2"), ("gcc", "-Os"), ("clang", "-O2")]
 EVERY_BUILD = "cortex-m0", "cortex-m3", "cortex-m4", "cortex-m55", "rv32imc"
 """One core for each kernel. The others get only the first build."""
+PAGE = Path(__file__).parents[1] / "docs/speed.md"
+TABLES: dict[str, list[str]] = {}
+"""The lines so far, by title."""
 
 
 def row(cells: Iterable[object]) -> None:
-    print(
-        "|", " | ".join(f"{c:,}" if isinstance(c, int) else str(c) for c in cells), "|", flush=True
-    )
+    line = "| " + " | ".join(f"{c:,}" if isinstance(c, int) else str(c) for c in cells) + " |"
+    TABLES[next(reversed(TABLES))].append(line)
+    print(line, flush=True)
 
 
 def table(title: str, *columns: str) -> None:
     print(f"\n{title}\n")
+    TABLES[title] = []
     row(columns)
-    print("|---" + "|--:" * (len(columns) - 1) + "|")
+    row(["---", *["--:"] * (len(columns) - 1)])
+
+
+def write_page() -> None:
+    """Each table replaces the one after the comment with its title. The peers' rows stay."""
+    text = PAGE.read_text(encoding="utf-8")
+    for title, lines in TABLES.items():
+        found = re.search(rf"<!-- {re.escape(title)} -->\n\n((?:\|.*\n)*)", text)
+        if not found:
+            print(f"{PAGE} has no <!-- {title} -->, so that table was only printed.")
+            continue
+        old = found[1].splitlines()[2:]
+        peers = [line for line in old if lines[0].startswith("| Spotter") and "gru-kws" not in line]
+        text = text[: found.start(1)] + "\n".join([*lines, *peers, ""]) + text[found.end(1) :]
+    PAGE.write_text(text, encoding="utf-8")
 
 
 def core(board: Board) -> str:
@@ -91,6 +111,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", nargs="+", default=["default"], help="the first gets all tables")
     parser.add_argument("--clock", type=float, metavar="MHZ")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/speed.md")
     args = parser.parse_args()
     models = {name: load(name) for name in args.model}
     for model in models.values():
@@ -102,6 +123,8 @@ def main() -> None:
         every_core(name, model, boards, args.clock or model.recipe.budget.clock_mhz)
     baselines(models[args.model[0]], boards)
     host_engine(args.model[0], models[args.model[0]])
+    if args.write:
+        write_page()
 
 
 if __name__ == "__main__":

@@ -86,7 +86,9 @@ KWS_STAGE int kws_frontend_shift(const int16_t *frame) {
     kws_wide_t sum = kws_wide_zero();
     KWS_KEEP(hann);
     KWS_KEEP(frame);
+#if !KWS_THUMB1 /* where it would take a kilobyte */
     KWS_UNROLL
+#endif
     for (size_t i = 0; i < HALF; i += (size_t)2 * STRIDE) {
       const kws_pairs_t early = kws_load(frame + i);
       const kws_pairs_t late = kws_load(frame + i + HALF);

@@ -28,8 +28,8 @@ KWS_OPERATION int32_t centred_log2(uint64_t value, int bits) {
  */
 KWS_OPERATION uint64_t weigh(uint32_t floor, const int32_t *bins, const int16_t *weights,
                              const int16_t *end) {
-  uint32_t whole = 0;
-  uint32_t coarse = 0;
+  uint32_t whole = floor;
+  uint32_t coarse = floor >> 15;
   KWS_ROLLED
   do {
     KWS_KEEP(bins);
@@ -47,7 +47,7 @@ KWS_OPERATION uint64_t weigh(uint32_t floor, const int32_t *bins, const int16_t 
     bins += 4;
     weights += 4;
   } while (weights != end);
-  return ((uint64_t)coarse << 15) + (whole - (coarse << 15)) + floor;
+  return (uint64_t)((coarse >> 17) + (whole < coarse << 15)) << 32 | whole;
 }
 #else
 KWS_OPERATION uint64_t weigh(uint32_t floor, const int32_t *bins, const int16_t *weights,

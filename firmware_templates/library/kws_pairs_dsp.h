@@ -74,8 +74,8 @@ KWS_OPERATION void kws_eight_differences(int16_t *to, const int16_t *from) {
   kws_pairs_t b[4];
   KWS_UNROLL
   for (size_t i = 0; i < 4; i++) {
-    __asm__ volatile("ldr %0, %1" : "=r"(a[i]) : "m"(*(const unaligned_t *)(from + 2 * i)));
-    __asm__ volatile("ldr %0, %1" : "=r"(b[i]) : "m"(*(const unaligned_t *)(from + 2 * i - 1)));
+    a[i] = *(const volatile unaligned_t *)(from + 2 * i);
+    b[i] = *(const volatile unaligned_t *)(from + 2 * i - 1);
   }
   KWS_UNROLL
   for (size_t i = 0; i < 4; i++) {

@@ -84,7 +84,7 @@ KWS_OPERATION void kws_eight_differences(int16_t *restrict to, const int16_t *re
 KWS_OPERATION int32_t kws_magnitude(int32_t value) {
   if (value < 0) {
     value = -value;
-    KWS_KEEP_BRANCH(value);
+    KWS_PIN(value);
   }
   return value;
 }
@@ -98,7 +98,7 @@ KWS_OPERATION int32_t kws_dot(int32_t sum, kws_pairs_t a, kws_pairs_t b) {
   sum += a.re * b.re;
   KWS_KEEP(sum); /* or the compiler regroups long sums, and runs out of registers */
   sum += a.im * b.im;
-  KWS_KEEP(sum);
+  KWS_PIN(sum);
   return sum;
 }
 

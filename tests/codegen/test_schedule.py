@@ -34,6 +34,6 @@ def test_the_last_part_leaves_room_for_the_work_after_it():
         work_of_each_part(schedule.divide(network, kernel, 2, after, 0), kernel)
         for after in (0, 20_000)
     )
-    tile = kernel.row_costs(network.head)[: kernels.ROW_TILE].sum()
+    tile = kernel.row_costs(network.head)[: kernel.row_tile].sum()
     assert even[0] == pytest.approx(even[1], abs=2 * tile)
     assert uneven[0] - even[0] == pytest.approx(10_000, abs=tile)

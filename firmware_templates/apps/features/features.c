@@ -1,4 +1,4 @@
-/* The front end alone, over a batch of clips, so that training sees what the device computes. */
+/* The front end alone, over a batch of clips. */
 #include "kws_frontend.h"
 
 void features_of_rows(const int16_t *pcm, size_t rows, size_t samples, int16_t *features) {

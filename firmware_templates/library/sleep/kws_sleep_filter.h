@@ -33,7 +33,7 @@ KWS_OPERATION int32_t kws_add_if_negative(int32_t sum, int32_t value) {
 #if KWS_SIMPLE_CORE
   if (value < 0) {
     sum += value;
-    KWS_KEEP_BRANCH(sum);
+    KWS_PIN(sum);
   }
   return sum;
 #else

@@ -15,8 +15,6 @@ from gru_kws.fixed.network import Matrix
 
 T = TypeVar("T", bound=np.generic)
 
-ROW_TILE = 12
-"""A matrix that is cut at a multiple of this many rows leaves no pass of any routine part empty."""
 MOST_KEPT = 0.75
 """With a larger share of its blocks kept, a matrix is about as fast or faster when it is dense."""
 MOST_SPARSE_COLUMNS = 510
@@ -58,6 +56,7 @@ class Kernel:
     dense: Routine
     sparse: Routine | None = None
     rows_per_pass: int = 4
+    row_tile: int = 12  # a matrix that is cut at a multiple of this leaves no pass part empty
     core: Core | None = None
     gates: str = "scalar/kws_gates.c"
     pairs: str = "plain"  # which kws_pairs_*.h the front end uses
@@ -129,7 +128,7 @@ THUMB1 = Kernel(
 )
 RISC_V = Kernel(
     "risc-v",
-    Routine(weight_orders.risc_v, ("risc_v/kws_kernel.S.j2",), 2.67, 9, holds_multipliers=True),
+    Routine(weight_orders.risc_v, ("risc_v/kws_kernel.S.j2",), 2.67, 12, holds_multipliers=True),
     Routine(
         weight_orders.risc_v_sparse,
         ("risc_v/kws_kernel_sparse.S.j2",),
@@ -137,6 +136,7 @@ RISC_V = Kernel(
         14,
         holds_multipliers=True,
     ),
+    row_tile=8,
     core=Core(
         "defined(__riscv_mul) && __riscv_xlen == 32 && !defined(__riscv_32e)",
         "an RV32I core with the M extension",

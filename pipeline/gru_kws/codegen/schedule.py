@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gru_kws.codegen.kernels import ROW_TILE, Kernel, Packed
+from gru_kws.codegen.kernels import Kernel, Packed
 from gru_kws.fixed.network import Layer, Matrix, Network
 
 _SUM_BYTES = 4
 _LOGIT_COST = 12  # to shift and saturate one
-_GATE_COSTS = {"dsp": (15, 27), "helium": (5, 9)}
+_GATE_COSTS = {"dsp": (15, 27), "helium": (5, 9), "risc-v": (24, 43)}
 """Per unit, to apply the reset gate and to update the state, in the unit of Kernel.row_costs."""
 
 
@@ -55,9 +55,9 @@ def _tasks(network: Network, kernel: Kernel, scratch_bytes: int) -> Iterator[_Ta
 
     def tiles(matrix: Matrix, *, only_sums: bool = False) -> Iterator[_Task]:
         costs = kernel.row_costs(matrix)
-        for row in range(0, len(costs), ROW_TILE):
+        for row in range(0, len(costs), kernel.row_tile):
             kept = _SUM_BYTES * row if only_sums else scratch_bytes
-            yield _Task(matrix, costs[row : row + ROW_TILE].sum(), kept)
+            yield _Task(matrix, costs[row : row + kernel.row_tile].sum(), kept)
 
     for index, layer in enumerate(network.layers):
         for dense in layer.before:
@@ -79,8 +79,8 @@ def _pieces(
     matrix: Matrix, tile_parts: list[int], parts: int, kernel: Kernel
 ) -> list[Piece | None]:
     def piece(part: int) -> Piece:
-        first = ROW_TILE * tile_parts.index(part)
-        rows = slice(first, first + ROW_TILE * tile_parts.count(part))
+        first = kernel.row_tile * tile_parts.index(part)
+        rows = slice(first, first + kernel.row_tile * tile_parts.count(part))
         cut = Matrix(matrix.weights[rows], matrix.multipliers[rows])
         return Piece(first, cut, kernel.pack(cut))
 

@@ -1,4 +1,4 @@
-"""The generated front end compiled for this computer, so that training sees the device's bits."""
+"""The generated front end compiled for this computer, for the features of many clips at once."""
 
 import ctypes
 import functools
