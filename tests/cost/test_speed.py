@@ -27,10 +27,10 @@ class Bounds(NamedTuple):
 
 
 BOUNDS = {
-    "default": Bounds(108_000, 135_000, 140, 8, {"mps3-an547": 28_000, "virt-rv32": 250_000}),
-    # A 48 MHz Cortex-M0+ has 960,000 cycles per hop, which leaves nearly four per instruction.
+    "default": Bounds(100_500, 121_000, 140, 8, {"mps3-an547": 28_000, "virt-rv32": 208_000}),
+    # A 48 MHz Cortex-M0+ has 960,000 cycles per hop, which leaves over six per instruction.
     "small": Bounds(
-        66_000, 80_000, 60, 5, {"mps3-an547": 18_000, "virt-rv32": 250_000, "microbit": 250_000}
+        52_000, 62_000, 60, 5, {"mps3-an547": 17_500, "virt-rv32": 100_000, "microbit": 156_000}
     ),
 }
 
@@ -44,7 +44,7 @@ def test_cortex_m4(name):
     # No scheme takes less than a cycle per product, so less would be a broken count.
     assert per_hop < got.cycles <= most.cycles
     assert got.cycles + 2 * 0.9 * per_hop / 8 < got.cycles_waiting <= most.cycles_waiting
-    assert 0 < got.stages["front end"].cycles + got.stages["sleep"].cycles <= 29_000
+    assert 0 < got.stages["front end"].cycles + got.stages["sleep"].cycles <= 24_000
     assert got.flash <= most.flash_kb * 1024
     assert got.ram <= most.ram_kb * 1024
     assert got.stack < 1024
