@@ -136,9 +136,11 @@ bool kws_listener_span(const kws_listener_t *listener, const kws_vocabulary_t *v
     return true;
   }
 #else
-  (void)listener, (void)vocabulary, (void)label;
+  (void)listener;
 #endif
-  *start = KWS_WORD_START_HOPS;
+  const size_t wake = vocabulary->wake_word;
+  const bool is_wake = wake && label == kws_label_of(vocabulary, wake - KWS_FIRST_WORD);
+  *start = is_wake ? KWS_WAKE_START_HOPS : KWS_WORD_START_HOPS;
   *end = KWS_WORD_END_HOPS;
   return false;
 }

@@ -76,6 +76,7 @@ def _context(
         "default_sensitivity": detector.DEFAULT_SENSITIVITY,
         "smoothing_hops": detector.smoothing_hops(recipe),
         "word_start_hops": hops(detector.WORD_START_MS, recipe.front_end),
+        "wake_start_hops": hops(detector.WAKE_START_MS, recipe.front_end),
         "word_end_hops": hops(detector.WORD_END_MS, recipe.front_end),
         "exp_coarse": detector.EXP_COARSE,
         "exp_fine": detector.EXP_FINE,

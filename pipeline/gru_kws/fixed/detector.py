@@ -21,10 +21,11 @@ ONE = 1 << 15
 CERTAIN = ONE - 1
 FIRST_WORD = 2
 DEFAULT_SENSITIVITY = 50
-START_DELAY_MS, END_DELAY_MS = 260, 120
+START_DELAY_MS, END_DELAY_MS = 280, 80
 """How long after a phrase starts and ends the decoder gets its first and its last phoneme."""
-WORD_START_MS, WORD_END_MS = 640, 180
-"""How long before its event a trained word typically starts and ends."""
+WORD_START_MS, WAKE_START_MS, WORD_END_MS = 520, 840, 160
+"""How long before its event a trained word typically starts, as a command and as a wake phrase,
+and how long before it ends."""
 _EXP_STEPS = 64
 EXP_COARSE = np.rint(ONE * np.exp(-np.arange(_EXP_STEPS) * _EXP_STEPS / 256)).astype(np.int32)
 EXP_FINE = np.rint(ONE * np.exp(-np.arange(_EXP_STEPS) / 256)).astype(np.int32)
@@ -275,7 +276,8 @@ class Detector:
 
     def _guess(self, word: str, sample: int) -> tuple[int, int]:
         sample -= self.lag * self._settings.needs_wake(word)
-        start, end = (hops(ms, self._settings.front_end) for ms in (WORD_START_MS, WORD_END_MS))
+        start_ms = WAKE_START_MS if word == self._settings.wake else WORD_START_MS
+        start, end = (hops(ms, self._settings.front_end) for ms in (start_ms, WORD_END_MS))
         return sample - start * self._hop, sample - end * self._hop
 
     def _admits(self, word: str, began: int, sample: int) -> bool:
