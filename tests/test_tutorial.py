@@ -36,31 +36,33 @@ def test_the_tutorial(listen_to, cli, tmp_path, monkeypatch, offline):
     monkeypatch.chdir(tmp_path)
     new, synthesize, in_qemu, listen, record, train, detect, put_on_board, generate = COMMANDS
 
+    Path("timer.yaml").write_text(re.search(r"```yaml\n(.*?)```", TUTORIAL, re.S)[1])
     run(*new)
     subprocess.run(synthesize, check=True)
-    assert re.findall(r" s  (.+)  \(", run(*in_qemu).out) == ["hey lamp", "lights on"]
-    assert "lights on" in speak(listen, [said("hey lamp, lights on", take) for take in (0, 1)])
+    assert re.findall(r" s  (.+)  \(", run(*in_qemu).out) == ["hey chef", "SetTimer  minutes=25"]
+    order = "hey chef, set a timer for 12 minutes"
+    assert "SetTimer  minutes=12" in speak(listen, [said(order, take) for take in (0, 1)])
 
-    takes = [said("hey lamp", take) for take in range(10)]
+    takes = [said("hey chef", take) for take in range(10)]
     speak(record, takes)
-    saved = sorted(Path("my_words/hey lamp").iterdir())
+    saved = sorted(Path("my_words/hey chef").iterdir())
     assert len(saved) == len(takes)
     # A microphone never gives the same samples twice, so training gets the takes as they were said.
     for number, (path, take) in enumerate(zip(saved, takes, strict=True)):
         assert len(audio.read(path)) >= len(take)
         path.unlink()
         audio.write(path.with_name(f"20270101-120000-{number:03}.wav"), with_pauses([take], 0.3)[0])
-    Path("small.toml").write_text(SMALL.format(steps=240))
-    found = re.search(r"hey lamp: (\d+) takes", run(*train, "--recipe", "small.toml").err)
+    Path("small.toml").write_text(SMALL.format(steps=240) + "commands = 12\n")
+    found = re.search(r"hey chef: (\d+) takes", run(*train, "--recipe", "small.toml").err)
     assert int(found[1]) == 10
     model = gru_kws.load("my_model")
-    assert model.words == ("hey lamp", "lights on", "lights off")
+    assert model.words == ("hey chef", "cancel", "SetTimer")
 
     heard = run(*detect).out
-    assert heard.count("hey lamp") >= 2 * 7  # each line names the folder too
-    texts = "lights on", "good morning", "hey lamp", "yes", "lights off"
+    assert heard.count("hey chef") >= 2 * 7  # each line names the folder too
+    texts = "cancel", "good morning", "hey chef", "yes", "start a timer for 40 minutes"
     events = gru_kws.detect(model, with_pauses([said(text, 10) for text in texts])[0])
-    assert [event.word for event in events] == ["hey lamp", "lights off"]
+    assert [(e.word, e.slots) for e in events] == [("hey chef", {}), ("SetTimer", {"minutes": 40})]
 
     drive = tmp_path / "media/XIAO-SENSE"
     drive.mkdir(parents=True)
@@ -69,6 +71,8 @@ def test_the_tutorial(listen_to, cli, tmp_path, monkeypatch, offline):
     monkeypatch.setattr(flash, "DRIVES", (f"{tmp_path}/media/*",))
     monkeypatch.setattr(flash.list_ports, "comports", list)
     run(*put_on_board)
-    assert b"lights off" in next(drive.glob("*.uf2")).read_bytes()
+    assert b"SetTimer" in next(drive.glob("*.uf2")).read_bytes()
     run(*generate)
-    assert "hey lamp" in Path("kws/README.md").read_text()
+    assert "hey chef" in Path("kws/README.md").read_text()
+    constants = Path("kws/src/kws_config.h").read_text()
+    assert all(f"#define {name} " in constants for name in re.findall(r"KWS_\w+", TUTORIAL))
