@@ -343,3 +343,13 @@ def test_an_error_in_one_stream_stops_the_others(monkeypatch):
         endless = workers.submit(lambda e: all(e.stream(repeat(script()))), Draining())
         workers.submit(fail, Draining())
     assert endless.done()
+
+
+def test_a_worker_can_hold_the_wake_window_open():
+    class Telling(Scripted):
+        def stream(self, chunks):
+            yield self.settings.window_open
+
+    with Workers() as workers:
+        held = workers.submit(lambda engine: list(engine.with_window_open().stream([])), Telling())
+    assert held.result() == [True]

@@ -58,7 +58,7 @@ def _print_comparison(compared: Comparison) -> None:
         return unit.format(value)
 
     print(f"\nAgainst model {compared.other.id}, by paired tests:\n")
-    rows = [("Measure", "This", "That", "Gained", "Lost", "Verdict")]
+    rows: list[tuple[str, ...]] = [("Measure", "This", "That", "Gained", "Lost", "Verdict")]
     for each in compared.differences:
         values = (shown(each.name, value) for value in (each.value, each.against))
         rows.append((each.name, *values, str(each.better), str(each.worse), each.verdict))

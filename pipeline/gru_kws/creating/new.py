@@ -8,7 +8,7 @@ from pathlib import Path
 from gru_kws.creating import cascade, typed
 from gru_kws.creating.typed import Typed, spoken
 from gru_kws.errors import KwsError
-from gru_kws.evaluation import stored
+from gru_kws.evaluation import learned, stored
 from gru_kws.evaluation.calibrator import Choice
 from gru_kws.fixed.settings import MAX_WORDS
 from gru_kws.model import folder
@@ -137,7 +137,7 @@ def new_model(
     ]
     model = replace(model, thresholds=tuple(choice.threshold for choice in choices))
     figures = {"phrases": [asdict(phrase) for phrase in found], "notes": compiled.notes}
-    model = model.with_metrics(figures, "the base model's stored outputs")
+    model = model.with_metrics(figures | learned.metrics(base), "the base model's stored outputs")
     return replace(model, card=_card(model, base))
 
 

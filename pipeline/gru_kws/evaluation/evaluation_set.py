@@ -10,10 +10,13 @@ from typing import Any, Self
 from gru_kws.data import corpus
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
 from gru_kws.data.corpus import Part, Recording
+from gru_kws.data.labels import UNKNOWN, spoken
 from gru_kws.errors import KwsError
 from gru_kws.evaluation import learned
 from gru_kws.evaluation.trials import read_clip
+from gru_kws.fixed.grammar import Grammar
 from gru_kws.model.model import Model
+from gru_kws.phrases import paths
 from gru_kws.progress import progress
 
 KINDS = ("clips", "speech", "noise", "music", "rooms")
@@ -88,6 +91,21 @@ class EvaluationSet:
                 count += len(clip.samples)
             clips.append(clip)
         return replace(self, clips=clips)
+
+    def parsed(self, grammar: Grammar) -> Self:
+        """Each clip whose transcript is one of the sentences gets its intent and its slots."""
+
+        def parse(clip: Recording) -> Recording:
+            if clip.word != UNKNOWN or not clip.text:
+                return clip
+            if found := grammar.endings and paths.parse(grammar, clip.text):
+                return replace(clip, word=found[0], slots=found[1])
+            text = spoken(clip.text)
+            for word in grammar.skip_words:
+                text = text.removeprefix(f"{word.text} ").removesuffix(f" {word.text}")
+            return clip if text == spoken(clip.text) else replace(clip, text=text)
+
+        return replace(self, clips=list(map(parse, self.clips)))
 
     def without_learned(self, *models: Model) -> Self:
         """Without the clips that any of the models learned from."""
