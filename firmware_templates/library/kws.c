@@ -113,7 +113,9 @@ KWS_OUT_OF_LINE void follow_utterance(kws_state_t *state, kws_callback_t on_even
     if (!utterance->phonemes) {
       utterance->start = sample_before(state, KWS_START_DELAY_HOPS);
     }
-    utterance->phonemes += utterance->phonemes < LEAST_PHONEMES && kws_is_window_open(state);
+    if (utterance->phonemes < LEAST_PHONEMES && kws_is_window_open(state)) {
+      utterance->phonemes++;
+    }
     utterance->pause = 0;
   } else if (utterance->pause <= KWS_PAUSE_HOPS + KWS_FRAMES_PER_STEP) {
     utterance->pause++;

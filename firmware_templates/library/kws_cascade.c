@@ -13,7 +13,9 @@ void kws_cascade_init(kws_cascade_t *cascade) {
 
 int16_t *kws_cascade_next_frame(kws_cascade_t *cascade) {
   cascade->newest = (uint8_t)(cascade->newest + 1 < PAST ? cascade->newest + 1 : 0);
-  cascade->stored += cascade->stored < PAST;
+  if (cascade->stored < PAST) {
+    cascade->stored++;
+  }
   return cascade->past[cascade->newest];
 }
 

@@ -11,6 +11,7 @@
 #include "kws.h"
 
 #define MAGIC 0x3250574BUL /* "KWP2" */
+#define MOST_DECIMALS 9
 
 typedef struct {
   uint32_t magic, size, crc;
@@ -46,7 +47,8 @@ static bool is_word(const header_t *header, size_t place) {
 
 /* A right checksum shows no damage, but not that every index stays inside its array. */
 static bool is_graph_in_bounds(const header_t *header, const kws_vocabulary_t *found) {
-  bool valid = found->nodes[header->node_count].first_arc == header->arc_count;
+  bool valid = found->nodes[header->node_count].first_arc == header->arc_count &&
+               header->arc_count <= UINT16_MAX - KWS_PATHS; /* the decoder counts both in 16 bits */
   for (size_t i = 0; valid && i < header->node_count; i++) {
     const kws_node_t *node = &found->nodes[i];
     valid = node->first_arc <= node[1].first_arc && node->ending < header->ending_count;
@@ -80,8 +82,9 @@ static bool are_words_in_bounds(const header_t *header, const kws_vocabulary_t *
   }
   for (size_t i = 0; valid && i < header->slot_count; i++) {
     const kws_slot_kind_t *slot = &found->slots[i];
-    valid = !slot->value_count ||
-            (slot->first >= 0 && slot->first <= header->value_count - slot->value_count);
+    valid = slot->decimals <= MOST_DECIMALS &&
+            (!slot->value_count ||
+             (slot->first >= 0 && slot->first <= header->value_count - slot->value_count));
   }
   return valid;
 }

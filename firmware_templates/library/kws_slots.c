@@ -7,7 +7,8 @@ uint8_t kws_slots_of(const kws_vocabulary_t *vocabulary, const uint16_t *codes, 
     const kws_slot_kind_t *kind = &vocabulary->slots[i];
     const uint32_t place = codes[1 + i] - 1U;
     if (codes[1 + i] && !kind->value_count) {
-      slots[count++] = (kws_slot_t){kind->id, (int32_t)((uint32_t)kind->first + place)};
+      const uint32_t number = (uint32_t)kind->first + place * kind->step;
+      slots[count++] = (kws_slot_t){kind->id, (int32_t)number};
     } else if (place < kind->value_count) {
       slots[count++] = (kws_slot_t){kind->id, vocabulary->values[(uint32_t)kind->first + place]};
     }

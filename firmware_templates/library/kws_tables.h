@@ -53,6 +53,7 @@ typedef struct {
 typedef struct {
   int32_t id;
   int32_t first;
+  uint32_t step; /* from one number to the next */
   uint16_t value_count;
   uint16_t decimals; /* of a number */
 } kws_slot_kind_t;

@@ -93,9 +93,13 @@ static void print_slots(const kws_event_t *event) {
     if (text.value) {
       port_print(text.value);
     } else {
-      print_number(number < 0 ? "-" : "", text.decimals ? size / 10 : size);
-      if (text.decimals) {
-        print_number(".", size % 10);
+      uint64_t one = 1;
+      for (int place = 0; place < text.decimals; place++) {
+        one *= 10;
+      }
+      print_number(number < 0 ? "-" : "", size / one);
+      for (uint64_t unit = one / 10; unit; unit /= 10) {
+        print_number(unit == one / 10 ? "." : "", size / unit % 10);
       }
     }
     port_print("\r\n");

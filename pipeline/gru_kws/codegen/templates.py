@@ -13,6 +13,8 @@ from gru_kws.files import shipped
 
 # `kws` as a name or the start of one, but not in `gru-kws` or `gru_kws`.
 _OUR_NAME = re.compile(r"(?<!\w)(?<!gru-)(kws|KWS)(?=_|\.[hc]\b)")
+# The user defines these once for a library, even if it has two networks.
+_BUILD_MACROS = "KWS_WEIGHTS_SECTION", "KWS_PLAIN_C"
 # With these, <prefix>.h would hide a header that C programs rely on.
 _SYSTEM_HEADER = re.compile(
     "alloca|arduino|assert|complex|ctype|endian|errno|fcntl|features|fenv|float|inttypes|iso646|"
@@ -57,7 +59,7 @@ class Templates:
             raise KwsError(
                 f"the prefix {prefix!r} would hide the header {prefix}.h: choose another"
             )
-        self.prefix = prefix + part
+        self.prefix, self._library_prefix = prefix + part, prefix
         self._jinja = jinja2.Environment(
             loader=jinja2.FunctionLoader(self._source),
             undefined=jinja2.StrictUndefined,
@@ -74,7 +76,13 @@ class Templates:
 
     def name(self, text: str) -> str:
         """`text` with the prefix in place of kws. Never pass it a user's words."""
-        return _OUR_NAME.sub(lambda m: self.prefix if m[0] == "kws" else self.prefix.upper(), text)
+
+        def renamed(found: re.Match[str]) -> str:
+            shared = text.startswith(_BUILD_MACROS, found.start())
+            prefix = self._library_prefix if shared else self.prefix
+            return prefix if found[0] == "kws" else prefix.upper()
+
+        return _OUR_NAME.sub(renamed, text)
 
     def _source(self, path: str) -> str:
         return self.name((shipped("firmware_templates") / path).read_text(encoding="utf-8"))

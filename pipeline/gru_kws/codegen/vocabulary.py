@@ -30,7 +30,7 @@ def _checksum(*parts: object) -> int:
 
 def slot_id(slot: Slot) -> int:
     """A slot of another kind has another ID, so that no listed value is ever read as a number."""
-    return _checksum(slot.name, "listed" if slot.values else slot.scale)
+    return _checksum(slot.name, "listed" if slot.values else slot.decimals)
 
 
 def value_id(value: Value) -> int:
@@ -56,11 +56,13 @@ class Tables:
     def of(cls, recipe: Recipe, trained_words: Sequence[str], thresholds: Sequence[int]) -> Self:
         own, slots, values = graph.of_settings(recipe), Rows(), list[Value]()
         for slot in recipe.grammar.slots:
-            first = len(values) if slot.values else slot.lowest
-            slots.append((slot_id(slot), first, len(slot.values), len(str(slot.scale)) - 1))
+            first = len(values) if slot.values else slot.lowest * slot.step
+            slots.append((slot_id(slot), first, slot.step, len(slot.values), slot.decimals))
             values += slot.values
         if len(values) > graph.MAX_ARCS:
             raise KwsError(f"the slots list {len(values):,} values, of {graph.MAX_ARCS:,} at most")
+        if odd := [text for text in map(value_text, values) if re.search("[\0\r\n]", text)]:
+            raise KwsError(f"the value {odd[0]!r:.60} must be one line of text")
         hops = detector.hold_off_hops, detector.wake_window_hops, detector.longest_window_hops
         hold_off, window, longest = (of(recipe) for of in hops)
         return cls(
@@ -109,7 +111,8 @@ def slot_constants(slots: Sequence[Slot]) -> dict[str, int]:
     constants: dict[str, int] = {}
     for kind, named in kinds.items():
         texts, ids = [text for text, _ in named], [number for _, number in named]
-        if twins := [text for text, number in named if ids.count(number) > 1]:
+        counts = Counter(ids)
+        if twins := [text for text, number in named if counts[number] > 1]:
             raise KwsError(f"{twins[0]!r} and {twins[1]!r} have the same checksum: rename one")
         names = _names(texts, [f"ID_{number}" for number in ids])
         constants |= {f"{kind}_{name}": number for name, number in zip(names, ids, strict=True)}
@@ -125,7 +128,7 @@ def phrase_table(model: Model) -> bytes:
     sizes = len(own.nodes) - 1, len(own.arcs), len(own.word_ends)
     endings = len(own.endings) // (2 + len(own.slots))
     arrays: dict[str, Rows] = {
-        "<2i2H": own.slots,
+        "<3i2H": own.slots,
         "<i": [(number,) for number in own.value_ids],
         "<2H": own.words + own.nodes,
         "<H2BH": own.arcs,

@@ -50,4 +50,6 @@ def joined(wake: Model, commands: Model) -> Model:
         card=f"{commands.card}\nThe wake phrase has a network and a card of its own, in `wake`.\n",
         wake_model=wake,
     )
-    return replace(model, metrics=commands.metrics | {"model": model.id})
+    # With "phrases", the folder would count as typed, and `new` could replace its trained network.
+    metrics = {name: value for name, value in commands.metrics.items() if name != "phrases"}
+    return replace(model, metrics=metrics | {"model": model.id})

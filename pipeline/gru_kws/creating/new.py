@@ -84,7 +84,8 @@ def new_model(
     own, wake_model = recipe or Recipe(), wake_model and cascade.wake_part(wake_model)
     wake = _wake_phrase(own.wake if wake is None else wake, wake_model)
     given = Typed.read(say or own.words, files)
-    commands = [text for text in given.phrases if text != wake]
+    # A saved recipe's words include the names of its intents.
+    commands = [t for t in given.phrases if t != wake and (say or t not in given.intents.labels)]
     labels = [*([] if wake is None else [wake]), *commands, *given.intents.labels]
     if len(labels) <= bool(wake_model):
         raise KwsError(f"give a phrase with --say, --sentences{'' if wake_model else ' or --wake'}")

@@ -1,5 +1,6 @@
 """From what the user typed to what the decoder searches, for `new` and `train` alike."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -80,6 +81,15 @@ def refuse_wake_in_commands(phrase: str, words: Sequence[str], intents: Sentence
         )
 
 
+def _is_usual(text: str, said: Sequence[str]) -> bool:
+    """Whether the phrase is said as in the dictionary, as most of a saved model's are. Only then
+    are its near misses known."""
+    if not sentences.rivals_of([text]).phrases or lexicon.guessed_words(text):
+        return False
+    usual, *own = (re.findall("[A-Z/]+", each) for each in (lexicon.pronunciations(text)[0], *said))
+    return usual in own
+
+
 def compile_recipe(
     table: dict[str, object],
     decoded: Sequence[str],
@@ -98,7 +108,8 @@ def compile_recipe(
     whole = dict(known or {}) | stated(own, decoded)
     of_words = {text: said for text, said in own.items() if len(text.split()) == 1}
     by_rule = [text for text in decoded if text not in whole]
-    said = intents + sentences.rivals_of([text for text in by_rule if text != bare.wake])
+    usual = [text for text in decoded if text in by_rule or _is_usual(text, whole[text])]
+    said = intents + sentences.rivals_of([text for text in usual if text != bare.wake])
     grammar, weak = sentences.grammar(said, of_words), sentences.weak_words(said, of_words)
     single = {spoken(text).strip(): each for text, each in of_words.items()}
     used = {word.text for word in grammar.words}.union(*(spoken(t).split() for t in by_rule))

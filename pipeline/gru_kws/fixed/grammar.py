@@ -28,6 +28,16 @@ class Slot:
     lowest: int = 0
     scale: int = 1
 
+    @property
+    def decimals(self) -> int:
+        """C gives a number as an integer, with its point moved by so many places."""
+        return next((places for places in range(10) if 10**places % self.scale == 0), 9)
+
+    @property
+    def step(self) -> int:
+        """What each code adds to that integer."""
+        return int(10**self.decimals // self.scale)
+
     def value(self, code: int) -> Value:
         if self.values:
             return self.values[code - 1]

@@ -19,7 +19,7 @@ from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import RIVAL, Grammar, Word
 from gru_kws.fixed.settings import SpotterSettings
 
-MAX_ARCS = 65_535
+MAX_ARCS = 65_000
 MAX_DEPTH = 255
 """The phonemes of the longest sentence."""
 WEAK_PHONEMES = 3

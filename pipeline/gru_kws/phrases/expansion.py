@@ -61,7 +61,10 @@ def _slot(name: str, values: list[Value]) -> Slot:
             f"the numbers of the slot {name!r} are too large or too far apart: they may span "
             f"{MAX_CODE:,} steps of {1 / scale:g}. Use a coarser unit"
         )
-    return Slot(name, lowest=lowest, scale=scale)
+    slot = Slot(name, lowest=lowest, scale=scale)
+    if slot.step * scale != 10**slot.decimals or max(-lowest, highest) * slot.step > _MAX_NUMBER:
+        raise KwsError(f"the numbers of the slot {name!r} have too many digits: use another unit")
+    return slot
 
 
 def _coder(slot: Slot) -> Callable[[Value], int]:

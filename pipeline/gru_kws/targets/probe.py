@@ -69,7 +69,8 @@ def _slots(model: Model, pairs: list[list[int]]) -> dict[str, Value]:
     by_id, found = {slot_id(slot): slot for slot in model.recipe.grammar.slots}, {}
     for slot, number in ((by_id[key], number) for key, number in pairs):
         listed = (value for value in slot.values if value_id(value) == number)
-        found[slot.name] = next(listed) if slot.values else slot.value(number - slot.lowest + 1)
+        code = number // slot.step - slot.lowest + 1
+        found[slot.name] = next(listed) if slot.values else slot.value(code)
     return found
 
 

@@ -175,6 +175,12 @@ def _public(folders: Folders) -> dict[str, Selection]:
     return found
 
 
+def refuse_inherited_sentences(base: Model, kept: Sequence[str]) -> None:
+    """An intent would be taken for a phrase that is said as its name is."""
+    if base.recipe.grammar.labels.intersection(kept) - {*base.recipe.pronunciations}:
+        raise KwsError("the model to start from has sentences: give them again, or other ones")
+
+
 def plan(
     recipe: Recipe,
     folders: Folders,
@@ -198,8 +204,8 @@ def plan(
     if not (folders.clips or say or wake or intents):
         raise KwsError("give a folder of recordings, a phrase with --say, or --sentences")
     inherited = base.own_words if base and not intents else ()
-    if base and base.recipe.grammar.labels.intersection(inherited) - {*base.recipe.pronunciations}:
-        raise KwsError("the model to start from has sentences: give them again, or other ones")
+    if base:
+        refuse_inherited_sentences(base, inherited)
     if (
         base
         and base.wake

@@ -11,7 +11,8 @@ from gru_kws.evaluation.calibrator import IN_WINDOW_PER_HOUR
 from gru_kws.model import folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
-from gru_kws.training.job import Folders, Job, plan
+from gru_kws.phrases.sentences import grammar
+from gru_kws.training.job import Folders, Job, plan, refuse_inherited_sentences
 
 WAKE_BASE = "small"
 _PER_HOUR = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour"
@@ -23,11 +24,15 @@ def is_wanted(base: Model | None, wake: str | None, wake_model: Model | None) ->
     return bool(wake_model or (base and base.wake_model) or (large and wake))
 
 
-def _in_window(recipe: Recipe, wake: str) -> Recipe:
+def _in_window(recipe: Recipe, wake: str, commands: Sequence[str]) -> Recipe:
     """Commands are heard only after the wake phrase, so they may give more false alarms."""
     table = recipe.model_dump(exclude_unset=True, exclude={"wake"})
     said = table.pop("pronunciations", {})
-    table["pronunciations"] = {k: v for k, v in said.items() if spoken(k) != spoken(wake)}
+    table["pronunciations"] = {
+        text: each
+        for text, each in said.items()
+        if spoken(text) not in spoken(wake) or any(spoken(text) in spoken(c) for c in commands)
+    }
     table["words"] = [word for word in recipe.words if spoken(word) != spoken(wake)]
     table["budget"] = table.get("budget", {}) | dict.fromkeys(_PER_HOUR, IN_WINDOW_PER_HOUR)
     return parse_recipe(table, "the commands")
@@ -63,13 +68,18 @@ def plan_both(
         small = folder.load(WAKE_BASE)
         waker = plan(_of_wake(recipe, wake), folders, words=[wake], wake=wake, base=small)
     phrase = waker.recipe.words[0]
-    recipe = _in_window(recipe, phrase)
     words, say = (
-        [text for text in some if spoken(text) != spoken(phrase)] for some in (words, say)
+        [text for text in some if spoken(text) != spoken(phrase)]
+        for some in (words or recipe.words, say)
     )
+    given = Typed.read(say, sentences)
+    texts = [*words, *given.phrases, *grammar(given.intents).real_words()]
+    recipe = _in_window(recipe, phrase, texts)
     commands: Job | Model
     if base and not (folders.clips or say or sentences):
-        commands = new_model(base, words or recipe.words or base.own_words, None, recipe)
+        kept = words or [word for word in base.own_words if spoken(word) != spoken(phrase)]
+        refuse_inherited_sentences(base, kept)
+        commands = new_model(base, kept, None, recipe)
     else:
         commands = plan(
             recipe,
@@ -81,7 +91,7 @@ def plan_both(
             sentences=sentences,
             ignored=phrase,
         )
-    refuse_wake_in_commands(phrase, commands.recipe.words, Typed.read(say, sentences).intents)
+    refuse_wake_in_commands(phrase, commands.recipe.words, given.intents)
     if commands.recipe.front_end != waker.recipe.front_end:
         raise KwsError("the wake model must have the same [front_end] as that of the commands")
     return commands, waker
