@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gru_kws.creating.cascade import wake_part
+from gru_kws.creating.typed import Typed, compile_recipe
 from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.files import shipped
 from gru_kws.fixed import formats
@@ -150,9 +152,29 @@ def phrase_model(phrases, frames=2, seed=0):
     recipe = Recipe(
         network=base.recipe.network,
         pronunciations=said,
-        decoder={"phoneme_bonus": 7.5, "pause_ms": 120, "wait_ms": 40},
+        decoder={"word_cost": 15.0, "least_margin": 0.0, "pause_ms": 120, "wait_ms": 40},
     )
     words, thresholds = ("no", *said), [0.5] + [0.002] * phrases
     return Model.create(
         recipe, words, base.floating, base.tflite, thresholds, trained_words=base.words
+    )
+
+
+def typed_model(*say, wake=None, files=(), base=None, wake_model=None, threshold=0.2, **sections):
+    """What `new` makes, but with one threshold for all. By default the network is random."""
+    base, given = base or phrase_model(0), Typed.read(say, files)
+    decoded = [*filter(None, [wake]), *given.phrases]
+    if wake_model:
+        wake_model = wake_part(wake_model)
+        wake = wake_model.wake
+    words = [*filter(None, [wake]), *given.phrases, *given.intents.labels]
+    table = base.settings_under(Recipe(**sections), {}) | {"words": words, "wake": wake}
+    return Model.create(
+        compile_recipe(table, decoded, given.intents, {}).recipe,
+        words,
+        base.floating,
+        base.tflite,
+        [threshold] * len(words),
+        trained_words=base.trained_words,
+        wake_model=wake_model,
     )

@@ -75,7 +75,7 @@ int main(void) {
     const int16_t awake = kws_is_awake(&state);
     host_write(states, &awake, sizeof awake);
     static const int16_t zeros[KWS_FEATURE_COUNT];
-    const int16_t *newest = state.features + (size_t)state.newest_frame * KWS_FEATURE_COUNT;
+    const int16_t *newest = kws_listener_frame(&state.listener);
     host_write(states, awake ? newest : zeros, sizeof zeros);
     host_write(states, kws_scores(&state), KWS_LABEL_COUNT * sizeof(int16_t));
   }

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from gru_kws.codegen import audio, kernels, network
 from gru_kws.codegen.templates import Templates
+from gru_kws.fixed.listener import Listener
 from gru_kws.fixed.settings import Detector, FrontEnd, Network, Sleep
 from gru_kws.fixed.spotter import Spotter
 from gru_kws.model.recipe import Recipe
@@ -87,15 +88,10 @@ def decode(files, calls):
 
 
 def modelled(recipe, pieces, thresholds=THRESHOLDS, **settings):
-    state = small_network(recipe).initial_state()
+    def listener():
+        return Listener(recipe, small_network(recipe).stepper(), TRAINED)
 
-    def run(features):
-        nonlocal state
-        logits, states = small_network(recipe).run(features, state)
-        state = states[-1] if len(states) else state
-        return logits, states
-
-    got = Spotter(recipe, thresholds, run, TRAINED, **settings).process(np.concatenate(pieces))
+    got = Spotter(recipe, thresholds, listener, **settings).process(np.concatenate(pieces))
     rows = np.column_stack([got.awake, got.features, got.scores])
     rows = np.vstack([np.eye(1, rows.shape[1], dtype=np.int16), rows])
     hops_done = np.cumsum([len(piece) for piece in pieces]) // recipe.front_end.hop

@@ -36,7 +36,7 @@ def assert_same(got, expected):
         np.testing.assert_array_equal(
             getattr(got, part), getattr(expected, part), part, strict=True
         )
-    assert got.events == expected.events
+    assert (got.events, got.reports) == (expected.events, expected.reports)
 
 
 def extremes():

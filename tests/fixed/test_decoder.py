@@ -3,16 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grammars import random_recipe, sentences_of
 from gru_kws.data.pronunciation import PHONEMES
-from gru_kws.errors import KwsError
-from gru_kws.fixed import decoder, detector, frontend, prefix_tree, prominence
+from gru_kws.fixed import decoder, detector, frontend, prominence
 from gru_kws.fixed.settings import FrontEnd
 from gru_kws.model.recipe import Recipe
+from logits import spikes
 
 HOME = {
     "lights": "L AY T S",
-    "lights on": "L AY T S AA/AO N",
-    "lights off": "L AY T S AO F",
+    "lights on": "L AY T S | AA/AO N",
+    "lights off": "L AY T S | AO F",
     "on": "AA N",
     "turn on the fan": ("T ER N AA N DH AH F AE N", "T ER N AA N F AE N"),
 }
@@ -21,15 +22,6 @@ HOME = {
 def recipe_of(phrases, **decoder_settings):
     decoder_settings.setdefault("prominence_cost", 0)
     return Recipe(words=tuple(phrases), pronunciations=phrases, decoder=decoder_settings)
-
-
-def spikes(text, height=12):
-    """Logits as CTC gives them: each phoneme is one step, and a blank follows. "." is a blank."""
-    names = [name for each in text.split() for name in ((each,) if each == "." else (each, "."))]
-    logits = np.zeros((len(names) + 30, 2 + decoder.PHONEME_OUTPUTS), np.int16)
-    outputs = [(".", *PHONEMES).index(name) for name in names] + [0] * 30
-    logits[np.arange(len(logits)), 2 + np.array(outputs)] = 256 * height
-    return logits
 
 
 def events(text, phrases=HOME):
@@ -52,7 +44,8 @@ def events(text, phrases=HOME):
         ("P L IY Z L AY T S AO F N AW", ["lights off"]),
         ("L AY T S AO F L AY T S AA N", ["lights off", "lights on"]),
         ("L AY T S AO F L AY T S AO F", ["lights off", "lights off"]),
-        ("L AY T S" + " ." * 20 + " AA N", ["lights", "on"]),
+        ("L AY T S" + " ." * 17 + " AA N", ["lights on"]),
+        ("L AY T S" + " ." * 30 + " AA N", ["lights", "on"]),
         ("L AY T S . . T ER N AA N F AE N", ["lights", "turn on the fan"]),
         ("L AY" + " ." * 20 + " T S", []),
         ("HH AH L OW DH EH R", []),
@@ -118,30 +111,74 @@ def test_a_level_counts_in_decibels(bands):
     assert loud - quiet == pytest.approx(decoder.Constants.of(recipe).prominence_levels, abs=1)
 
 
-def best_path_cost(costs, outputs):
-    """The textbook recursion over CTC's states, with a free start and end."""
-    states = [output for each in outputs for output in (each, 0)][:-1]
-    best, before = np.inf, np.full(len(states), np.inf)
-    for step in costs:
+def best_path(costs, gains, sounds, bonus):
+    """The textbook recursion over one sentence, with a free start and end: the most evidence.
+
+    A phoneme may be held or followed by blanks, and earns the bonus once.
+    """
+    best, before = -np.inf, [-np.inf] * len(sounds)
+    for step, gain in zip(costs, gains, strict=True):
+        own = [min(step[output] for output in outputs) for outputs in sounds]
         before = [
-            step[output] + (min(before[max(s - 2 + s % 2, 0) : s + 1]) if s else 0)
-            for s, output in enumerate(states)
+            gain + max(entering + bonus - cost, staying - min(cost, step[0]))
+            for entering, staying, cost in zip([0, *before], before, own, strict=False)
         ]
-        best = min(best, before[-1])
+        best = max(best, before[-1])
     return best
 
 
 @given(st.integers(0, 10**6))
-def test_the_score_is_that_of_the_best_ctc_path(seed):
+def test_a_wide_beam_finds_the_sentence_that_trying_each_one_does(seed):
     rng = np.random.default_rng(seed)
-    outputs = rng.permutation(39)[:6] + 1
-    said = " ".join(PHONEMES[output - 1] for output in outputs)
-    logits = spikes(said, height=5) + rng.integers(0, 1100, (42, 42), np.int16)
-    logits[10, 2 + outputs[-1]] = 3000
-    recipe = recipe_of({"it": said}, blank_penalty=0, most_cost=15, step_cost=0.125, lead_in_cost=0)
-    costs = (logits[:, 2:].max(axis=1, keepdims=True) - logits[:, 2:]) / 256 + 0.125
-    expected = np.exp(-best_path_cost(costs, outputs) / len(outputs))
-    assert detector.scores(logits, recipe, ())[:, 2].max() / 2**15 == pytest.approx(expected, 0.03)
+    recipe = random_recipe(seed, paths=250, lead_in_cost=0.0, wait_ms=5000, pause_ms=5000)
+    listed = sentences_of(recipe)
+    said = listed[rng.integers(len(listed))].sounds
+    logits = spikes(" ".join(PHONEMES[min(each) - 1] for each in said), 7, tail=0)[:, 2:]
+    logits += rng.integers(0, 700, logits.shape, np.int16)
+    constants = decoder.Constants.of(recipe)
+    costs = decoder.step_costs(logits, constants)
+    gains = np.minimum(costs[:, 0], constants.filler_cost)
+    evidence = [best_path(costs, gains, each.sounds, constants.insertion_bonus) for each in listed]
+
+    search = decoder.Decoder(recipe)
+    reports = decoder.Reports.join(
+        [search.run(logits[None]), *(search.sleep() for _ in range(260))]
+    )
+    (found,) = reports.paths
+    meaning = recipe.labels[found[decoder.LABEL]], tuple(found[decoder.CODES])
+    assert found[decoder.EVIDENCE] == max(evidence)
+    assert meaning in [
+        s.meaning for s, e in zip(listed, evidence, strict=True) if e == max(evidence)
+    ]
+
+
+def test_the_score_is_the_cost_per_phoneme():
+    logits = spikes("L AY T S AO F")
+    logits[4, 2 + 1 + PHONEMES.index("K")] = 256 * 15
+    recipe = recipe_of({"it": "L AY T S AO F"}, prior_weight=0.0)
+    assert detector.scores(logits, recipe, ())[:, 2].max() / 2**15 == pytest.approx(
+        np.exp(-3 / 6), 0.01
+    )
+
+
+def doubts(logits, phrases):
+    reports = decoder.Decoder(recipe_of(phrases)).run(logits[None, :, 2:])
+    return [detector.DOUBTS[doubt] for doubt in reports.doubts]
+
+
+def test_a_tie_between_two_phrases_fires_neither():
+    logits, phrases = spikes("F AE N AA N"), {"on": "F AE N | AA N", "off": "F AE N | AA F"}
+    assert doubts(logits, phrases) == [None]
+    penalties = decoder.Constants.of(recipe_of(phrases)).penalties
+    said, other = (1 + PHONEMES.index(name) for name in "NF")
+    logits[8, 2 + other] = logits[8, 2 + said] + 16 * (penalties[other] - penalties[said])
+    assert doubts(logits, phrases) == ["close call"]
+
+
+def test_a_long_phrase_does_not_make_up_for_a_wrong_word():
+    around = "T ER N | {} | DH AH | K IH CH AH N | L AY T S"
+    logits = spikes(around.format("IY F").replace("|", ""))
+    assert doubts(logits, {"on": around.format("AA N")}) == ["unclear word"]
 
 
 def test_streams_side_by_side_do_not_touch():
@@ -149,13 +186,3 @@ def test_streams_side_by_side_do_not_touch():
     together = detector.scores(logits, recipe_of(HOME), ())
     assert together[..., 2:].any()
     np.testing.assert_equal(together, [detector.scores(x, recipe_of(HOME), ()) for x in logits])
-
-
-def test_phrases_share_the_nodes_of_their_common_start():
-    tree = prefix_tree.of_settings(recipe_of({"a": "L AY T S AA N", "b": "L AY T S AO F"}))
-    assert len(tree) == 1 + 4 + 2 + 2
-
-
-def test_phrases_that_can_sound_the_same_are_refused_by_name():
-    with pytest.raises(KwsError, match="'dawn' and 'don' sound the same"):
-        prefix_tree.of_settings(recipe_of({"dawn": "D AA/AO N", "don": "D AA N"}))

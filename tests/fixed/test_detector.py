@@ -37,7 +37,7 @@ def test_scores_are_the_mean_of_the_last_60_ms_from_the_hop_that_ends_a_step():
 @pytest.mark.parametrize("hops", [1, 7, 250])
 def test_a_word_of_any_length_is_one_event(hops):
     assert find_events(spoken((3, 10, hops, 20_000)), HALF, RECIPE) == [
-        Event(11 * 320, 3, "b", 20_000)
+        Event(11 * 320, 3, "b", 20_000, start=0, end=2 * 320)
     ]
 
 

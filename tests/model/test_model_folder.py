@@ -103,8 +103,8 @@ def test_budgets_and_thresholds_may_be_edited_on_any_system(folder):
 @pytest.mark.parametrize(
     ("name", "pattern", "new", "message"),
     [
-        ("model.json", '"format": 2', '"format": 3', "has format 3 and this gru-kws reads 2"),
-        ("model.json", '"format": 2,', "", "damaged at 'format'"),
+        ("model.json", '"format": 3', '"format": 4', "has format 4 and this gru-kws reads 3"),
+        ("model.json", '"format": 3,', "", "damaged at 'format'"),
         ("model.json", '"audio"', '"features"', "damaged"),
         ("model.json", '"no": 0.5', '"no": 50', "threshold must be above 0 and at most 1"),
         ("model.json", '"no": 0.5', '"no": NaN', "damaged at 'thresholds.no'"),

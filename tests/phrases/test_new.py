@@ -17,6 +17,7 @@ from gru_kws.model import background
 from gru_kws.model.folder import BACKGROUND, load, phoneme_base, save
 from gru_kws.phrases import lexicon
 from gru_kws.targets import demo
+from logits import phonemes
 from models import phrase_model, random_model
 
 HOURS = 200 * 500 * 0.04 / 3600
@@ -48,14 +49,14 @@ def saved(tmp_path_factory):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("Lights ON!", ("L AY T S AA/AO N",)),
-        ("brighter eighteen", ("B R AY T/D ER EY T IY N",)),
-        ("fan 2", ("F AE N T UW",)),
-        ("family room", ("F AE M AH L IY R UW M", "F AE M L IY R UW M")),
+        ("Lights ON!", ("L AY T S | AA/AO N",)),
+        ("brighter eighteen", ("B R AY T/D ER | EY T IY N",)),
+        ("fan 2", ("F AE N | T UW",)),
+        ("family room", ("F AE M AH L IY | R UW M", "F AE M L IY | R UW M")),
     ],
 )
 def test_a_phrase_is_said_as_in_the_dictionary(text, said):
-    assert lexicon.variants(text) == said
+    assert lexicon.pronunciations(text) == said
 
 
 def test_keywords_that_sound_the_same_are_refused_by_name():
@@ -73,7 +74,7 @@ def test_the_command_writes_a_model_that_keeps_the_texts_as_typed(cli, saved, tm
     phrases = "--wake", "Hey, Kirrix!", "--say", "lights on", "Yes", "--say", "no", "no more"
     done = cli("new", "--from", saved, *phrases, "--out", tmp_path)
     assert done.status == 0
-    assert "L AY T S AA/AO N" in done.out and "lacks 'kirrix'" in done.out
+    assert "L AY T S | AA/AO N" in done.out and "lacks 'kirrix'" in done.out
     model = load(tmp_path)
     assert model.words == ("Hey, Kirrix!", "lights on", "Yes", "no", "no more")
     assert (model.wake, model.trained_words) == ("Hey, Kirrix!", ("Yes", "no"))
@@ -93,7 +94,7 @@ def test_the_user_overrules_a_pronunciation(cli, saved, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "--say or --wake"),
+        ([], "--say, --sentences or --wake"),
         (["--say", "two", "too"], "'two' and 'too' sound the same"),
         (["--say", "no", "know"], "sound the same"),
         (["--say", "开灯"], "gru-kws train"),
@@ -146,7 +147,7 @@ def test_commands_are_readier_behind_a_wake_phrase_and_short_phrases_are_named()
 
 def test_talk_that_holds_the_phrase_does_not_raise_its_threshold():
     logits = babble(0, rows=50)
-    outputs = [5 + PHONEMES.index(p) for p in lexicon.variants("hey lamp")[0].split()]
+    outputs = [5 + PHONEMES.index(p) for p in phonemes("hey lamp").split()]
     logits[:20, np.arange(101, 113, 2), outputs] = 3000
 
     def threshold(text):
