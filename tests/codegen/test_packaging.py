@@ -247,6 +247,11 @@ def test_the_zephyr_example_fills_its_queue_and_restarts_at_once(shipped, tmp_pa
     assert printed(9) == ["Audio was lost.", *words, "3 blocks lost"]
 
 
+def test_no_example_names_an_event_in_a_way_that_a_loaded_table_breaks():
+    files = [path for path in (TEMPLATES / "packaging").rglob("*") if path.is_file()]
+    assert files and not [path.name for path in files if "kws_labels[" in path.read_text()]
+
+
 def test_the_esp_idf_example_keeps_its_pull_down_off_the_strapping_pins():
     source = (TEMPLATES / "packaging/examples/esp-idf/main/main.c").read_text()
     first_esp32, c3 = map(int, re.findall(r"#define PIN_SD GPIO_NUM_(\d+)", source))

@@ -8,6 +8,7 @@ from gru_kws import KwsError, Spotter
 from gru_kws.data import audio
 from gru_kws.targets import demo
 from models import random_feature_model
+from speakers import needs_voices, said, with_pauses
 
 SAID = np.concatenate([demo.recording(), audio.TAIL])
 
@@ -44,8 +45,7 @@ def test_a_reset_forgets_the_sound_and_keeps_the_count_and_the_settings(shipped,
     spotter.set_word_enabled("Down", False)
     spotter.process(SAID[:7_001])
     spotter.reset()
-    after = [(e.sample - 7_001, e.word, e.score) for e in spotter.process(SAID)]
-    assert after == [(e.sample, e.word, e.score) for e in expected if e.word != "down"]
+    assert spotter.process(SAID) == [e.later(7_001) for e in expected if e.word != "down"]
     spotter.set_word_enabled("down", True)
     assert "down" in words(spotter)
 
@@ -68,6 +68,18 @@ def test_the_window_opens_and_closes():
     assert not words(spotter)
 
 
+@needs_voices
+@pytest.mark.slow
+def test_a_sentence_comes_with_its_slots_and_other_speech_as_unknown():
+    spotter = Spotter(gru_kws.new("set a timer for {1..12:minutes} minutes", wake="hey computer"))
+    spotter.set_word_enabled("_unknown_", True)
+    texts = "hey computer", "set a timer for ten minutes", "what is the weather like in the morning"
+    pcm, spans = with_pauses([said(text) for text in texts], 1.5)
+    _, timer, other = [e for chunk in np.array_split(pcm, 500) for e in spotter.process(chunk)]
+    assert (timer.slots, other.word) == ({"minutes": 10}, "_unknown_")
+    assert (timer.start, timer.end) == pytest.approx(spans[1], abs=4_800)
+
+
 def test_sleep_and_scores(shipped, expected):
     spotter = Spotter(shipped)
     spotter.process(SAID[: expected[0].sample])
@@ -86,7 +98,7 @@ def test_sleep_and_scores(shipped, expected):
         (lambda s: s.process(np.zeros((9, 2), np.int16)), r"of shape \[9, 2\]"),
         (lambda s: s.process("a.wav"), "not str"),
         (lambda s: s.set_sensitivity(0.5), "whole number"),
-        (lambda s: s.set_word_enabled("_unknown_", False), "not one of the model's words"),
+        (lambda s: s.set_word_enabled("_silence_", False), "not one of the model's words"),
         (lambda _: Spotter(random_feature_model()), "takes audio"),
     ],
 )

@@ -3,7 +3,6 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain, tee
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from gru_kws.cli import options
 from gru_kws.data import audio, raw
 from gru_kws.data.folders import LeftOut
 from gru_kws.data.labels import UNKNOWN
-from gru_kws.engines.spotter import Spotter
+from gru_kws.engines import open_engine
 from gru_kws.errors import KwsError
 from gru_kws.listen.clips import ClipFolder
 from gru_kws.listen.excerpts import Excerpt, Excerpts
@@ -68,10 +67,15 @@ def run(args: Namespace) -> None:
     model.require_audio("detect")
     folder = options.clip_folder(args, model)
     engine = options.engine(args, model)
-    new_spotter = partial(Spotter, model, sensitivity=args.sensitivity, sleep=args.sleep)
+    # A clip is tried many times, for which an emulator would be too slow.
+    judge = (
+        open_engine("host", model, sleep=args.sleep, sensitivity=args.sensitivity)
+        if folder
+        else engine
+    )
     for name in names:
         played, kept = tee(chain(_chunks(name, args.channel), [audio.TAIL]))
-        excerpts, heard = Excerpts(model, new_spotter, may_overlap=args.word == UNKNOWN), False
+        excerpts, heard = Excerpts(judge, may_overlap=args.word == UNKNOWN), False
         for trace, pcm in zip(engine.stream(played), kept, strict=True):
             for event in trace.events:
                 options.print_event(event, name if args.json or len(names) > 1 else None, args.json)

@@ -10,11 +10,12 @@ from gru_kws.codegen import input_stage, kernels, library, vocabulary
 from gru_kws.codegen.templates import Templates
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.files import output_folder, shipped
+from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.model.model import Model
 
 _COMMENTS = {
-    **dict.fromkeys([".c", ".h", ".S", ".ino", ".overlay"], "/* {} */"),
-    **dict.fromkeys([".txt", ".properties", ".yml", ".conf"], "# {}"),
+    **dict.fromkeys([".c", ".h", ".S", ".cpp", ".ino", ".overlay"], "/* {} */"),
+    **dict.fromkeys([".txt", ".properties", ".yml", ".yaml", ".conf", ".py"], "# {}"),
     ".md": "<!-- {} -->",
 }
 """By suffix. JSON has no comments, so library.json says the same in its fields."""
@@ -50,10 +51,10 @@ def with_banners(texts: Mapping[str, str], model: Model) -> dict[str, bytes]:
 
 
 def _template_paths(audio: bool) -> list[str]:
-    """Below packaging/, whose layout is that of the generated folder. The examples need audio."""
+    """Below packaging/, whose layout is that of the generated folder. Some need audio."""
     top = shipped("firmware_templates") / "packaging"
     paths = (path.relative_to(top).as_posix() for path in sorted(top.rglob("*")) if path.is_file())
-    return [path for path in paths if audio or not path.startswith("examples/")]
+    return [path for path in paths if audio or not path.startswith(("examples/", "esphome/"))]
 
 
 def files(
@@ -73,6 +74,11 @@ def files(
         "header": templates.name("kws.h" if audio else "kws_network.h"),
         # In quotes, a label can neither end its block of Markdown nor hide its spaces.
         "labels": [json.dumps(label, ensure_ascii=False) for label in model.labels],
+        "commands": {
+            label: ascii(word)  # a literal of Python
+            for label, word in enumerate(model.words, FIRST_WORD)
+            if word != model.wake
+        },
         "hop_ms": 1000 * model.recipe.front_end.hop // SAMPLE_RATE,
         "cpu": cpu,
         "helium": kernels.for_cpu(cpu) is kernels.HELIUM,

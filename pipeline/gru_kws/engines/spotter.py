@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 
 from gru_kws.data.audio import CHUNK, Pcm
-from gru_kws.data.labels import word_key
+from gru_kws.data.labels import UNKNOWN, word_key
 from gru_kws.engines.base import Event, check_sensitivity
 from gru_kws.engines.host import HostEngine
 from gru_kws.errors import KwsError
@@ -71,7 +71,9 @@ class Spotter:
             self._c.kws_set_word_sensitivity(self._state, self._label(word), int(sensitivity))
 
     def set_word_enabled(self, word: str, enabled: bool) -> None:
-        self._c.kws_set_word_enabled(self._state, self._label(word), ctypes.c_bool(enabled))
+        """`_unknown_` starts off. It is the event for speech in the window that gave no command."""
+        label = self.model.labels.index(UNKNOWN) if word == UNKNOWN else self._label(word)
+        self._c.kws_set_word_enabled(self._state, label, ctypes.c_bool(enabled))
 
     def set_window_open(self, is_open: bool) -> None:
         """Open the wake window as the wake phrase does, or close it."""

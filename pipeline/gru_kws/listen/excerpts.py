@@ -1,15 +1,13 @@
 """The audio around each event of a stream, cut so that it raises the event again by itself."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from gru_kws.data.audio import SAMPLE_RATE, TAIL, Pcm
-from gru_kws.engines import Event
-from gru_kws.engines.spotter import Spotter
-from gru_kws.model.model import Model
+from gru_kws.engines import Engine, Event
 
 _AFTER, _OVERLAP, _LEAD_IN = (int(seconds * SAMPLE_RATE) for seconds in (0.2, 0.1, 0.3))
 _SHORTEST_BEFORE, _LONGEST_BEFORE = int(1.05 * SAMPLE_RATE), int(2.8 * SAMPLE_RATE)
@@ -31,12 +29,9 @@ class Excerpts:
     fall. Each excerpt is therefore played, and grows until it fires.
     """
 
-    def __init__(
-        self, model: Model, new_spotter: Callable[[], Spotter], *, may_overlap: bool
-    ) -> None:
+    def __init__(self, engine: Engine, *, may_overlap: bool) -> None:
         """With `may_overlap`, an excerpt may grow over the words of earlier events."""
-        self._new_spotter, self._may_overlap = new_spotter, may_overlap
-        self._recipe = model.recipe
+        self._engine, self._recipe, self._may_overlap = engine, engine.model.recipe, may_overlap
         self._held = np.zeros(0, np.int16)
         self._end = self._after_last = 0
         self._waiting: deque[Event] = deque()
@@ -54,7 +49,7 @@ class Excerpts:
     def _starts(self, event: Event) -> list[int]:
         """From the latest, which holds just the phrase."""
         before = min(max(len(event.word) * _PER_LETTER, _SHORTEST_BEFORE), _LONGEST_BEFORE)
-        latest = min(event.sample - before, event.start - _LEAD_IN if event.end else event.sample)
+        latest = min(event.sample - before, event.start - _LEAD_IN)
         oldest = max(event.sample - _MEMORY, 0)
         latest = max(latest, oldest, self._after_last)
         # A command follows a wake phrase, which may be a true one where the command is false.
@@ -65,15 +60,12 @@ class Excerpts:
         return list(dict.fromkeys(max(start, oldest) for start in (latest, *earlier)))
 
     def _fires(self, event: Event, start: int, pcm: Pcm) -> bool:
-        spotter, heard = self._new_spotter(), []
-        for chunk in (*np.split(pcm, range(_LEAD_IN, len(pcm), _LEAD_IN)), TAIL):
-            if self._recipe.needs_wake(event.word):
-                spotter.set_window_open(True)
-            heard += spotter.process(chunk)
+        is_command = self._recipe.needs_wake(event.word)
+        engine = self._engine.with_window_open() if is_command else self._engine
         return any(
             (again.word, again.slots) == (event.word, event.slots)
             and start + again.sample >= event.sample - _LEAD_IN
-            for again in heard
+            for again in engine.run(np.concatenate([pcm, TAIL])).events
         )
 
     def _cut(self, until: int) -> Iterator[Excerpt]:

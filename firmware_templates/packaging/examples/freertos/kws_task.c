@@ -13,11 +13,11 @@ typedef struct {
   int16_t samples[BLOCK_SAMPLES];
 } block_t;
 
+static kws_state_t state;
 static QueueHandle_t queue;
 static kws_callback_t callback;
 
 static void spot(void *user) {
-  static kws_state_t state;
   static block_t block;
   kws_init(&state);
   for (;;) {
@@ -30,6 +30,8 @@ static void spot(void *user) {
     }
   }
 }
+
+kws_state_t *kws_task_state(void) { return &state; }
 
 bool kws_task_start(UBaseType_t priority, kws_callback_t on_event, void *user) {
   callback = on_event;

@@ -9,6 +9,9 @@
  * FreeRTOS is too small. */
 bool kws_task_start(UBaseType_t priority, kws_callback_t on_event, void *user);
 
+/* Only for use in `on_event`, as in kws_label_text(kws_task_state(), event->label). */
+kws_state_t *kws_task_state(void);
+
 /* Hand over 16 kHz samples, from an interrupt that may call FreeRTOS. Blocks of 10 ms or more make
  * the best use of the queue. Returns false if samples were dropped because the task is behind. */
 bool kws_task_feed_from_isr(const int16_t *pcm, size_t sample_count);

@@ -30,7 +30,7 @@ void onAudio() {
   }
 }
 
-void onWord(const kws_event_t *event, void *) { Serial.println(kws_labels[event->label]); }
+void onWord(const kws_event_t *event, void *) { Serial.println(kws_label_text(&spotter, event->label)); }
 
 void setup() {
   Serial.begin(115200);

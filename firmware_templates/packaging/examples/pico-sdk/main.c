@@ -18,7 +18,9 @@ static kws_state_t state;
 static kws_input_t input;
 static kws_monitor_t monitor;
 
-static void on_word(const kws_event_t *event, void *user) { puts(kws_labels[event->label]); }
+static void on_word(const kws_event_t *event, void *user) {
+  puts(kws_label_text(&state, event->label));
+}
 
 static void on_samples(const int16_t *pcm, size_t count, void *user) {
   kws_monitor_process(&monitor, pcm, count);

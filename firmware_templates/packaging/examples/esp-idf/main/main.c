@@ -37,7 +37,9 @@ static IRAM_ATTR bool on_overflow(i2s_chan_handle_t channel, i2s_event_data_t *e
   return false;
 }
 
-static void on_word(const kws_event_t *event, void *user) { puts(kws_labels[event->label]); }
+static void on_word(const kws_event_t *event, void *user) {
+  puts(kws_label_text(&state, event->label));
+}
 
 static void on_samples(const int16_t *pcm, size_t count, void *user) {
   kws_monitor_process(&monitor, pcm, count);

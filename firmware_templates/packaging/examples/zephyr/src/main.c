@@ -20,7 +20,7 @@ static kws_input_t input;
 static kws_monitor_t monitor;
 
 static void on_word(const kws_event_t *event, void *user) {
-  printk("%s\n", kws_labels[event->label]);
+  printk("%s\n", kws_label_text(&state, event->label));
 }
 
 static void on_samples(const int16_t *pcm, size_t count, void *user) {
