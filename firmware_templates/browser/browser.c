@@ -2,8 +2,23 @@
  * browser_step. It calls the rest of kws.h itself, on browser_state(). */
 #include "kws.h"
 
+/* The page reads these two as 32-bit integers, which pointers are too in WebAssembly. */
+typedef struct {
+  const char *name;
+  const char *value; /* NULL for a number */
+  int32_t number, decimals;
+} slot_t;
+
+typedef struct {
+  int32_t label, score, length;              /* of the hop's event; the length is in samples */
+  int32_t report_label, report_score, doubt; /* of what the decoder found, event or not */
+  int32_t slot_count;                        /* of that too */
+  slot_t slots[KWS_MAX_SLOTS + 1];
+} found_t;
+
 static kws_state_t state;
 static int16_t hop[KWS_HOP_SAMPLES];
+static found_t found;
 
 kws_state_t *browser_state(void) { return &state; }
 
@@ -11,11 +26,40 @@ int16_t *browser_hop(void) { return hop; }
 
 int browser_threshold(int label) { return state.thresholds[label - KWS_FIRST_WORD]; }
 
-static void note_label(const kws_event_t *event, void *user) { *(int *)user = event->label; }
+static void note_event(const kws_event_t *event, void *user) {
+  (void)user;
+  found.label = event->label;
+  found.score = event->score;
+  found.length = (int32_t)(event->sample - event->start);
+}
 
-/* Returns the label of the hop's event, or 0. */
-int browser_step(void) {
-  int label = 0;
-  kws_process(&state, hop, KWS_HOP_SAMPLES, note_label, &label);
-  return label;
+#if KWS_PHRASES
+static void note_report(const kws_report_t *report) {
+  found.report_label = report->word;
+  found.report_score = report->score;
+  found.doubt = report->doubt;
+#if KWS_MAX_SLOTS
+  if (report->path.codes[0]) {
+    return; /* the path of a near miss */
+  }
+  kws_slot_t slots[KWS_MAX_SLOTS];
+  found.slot_count = kws_slots_of(&state.vocabulary, report->path.codes, slots);
+  for (int32_t i = 0; i < found.slot_count; i++) {
+    const kws_slot_text_t text = kws_slot_text(&state, slots[i]);
+    found.slots[i] = (slot_t){text.name, text.value, slots[i].value, text.decimals};
+  }
+#endif
+}
+#endif
+
+/* A label is 0 if the hop has no event, or no report. */
+const found_t *browser_step(void) {
+  found.label = found.report_label = found.slot_count = 0;
+  kws_process(&state, hop, KWS_HOP_SAMPLES, note_event, NULL);
+#if KWS_PHRASES
+  if (state.listener.report.word) {
+    note_report(&state.listener.report);
+  }
+#endif
+  return &found;
 }

@@ -17,12 +17,14 @@ from playwright.sync_api import expect
 from scipy import signal
 
 import gru_kws
+import timer
 from browser import DESKTOP, PHONE, chromium, firefox, on_both_screens, tabs
 from gru_kws.data import audio
 from gru_kws.demo import write_demo
 from gru_kws.engines import open_engine
 from gru_kws.fixed.detector import ONE, adjust
 from gru_kws.targets import demo
+from speakers import needs_voices
 from spoken import renamed
 
 pytestmark = pytest.mark.slow
@@ -357,6 +359,23 @@ def test_only_what_is_true_is_lit_and_a_closed_window_is_named(waking, open_page
     page.click("#stop")
     expect(page.locator("#window")).to_have_text("Wake window closed")
     expect(page.locator(".word.heard")).to_have_count(0)
+
+
+@needs_voices
+def test_a_sentence_shows_its_slots_and_other_speech_says_why_it_gave_nothing(
+    open_page, tmp_path_factory
+):
+    page = open_page(page_of(timer.model(), tmp_path_factory))
+    expect(page.locator("#sentences")).to_contain_text("turn on the oven")
+    expect(page.locator("#sentences")).to_contain_text("timer for")
+    hear(page, timer.recording())
+    early, wake, command, opposite, other = page.locator("#events li").all_text_contents()[::-1]
+    assert "dish: chicken · minutes: 12The wake window was closed" in early
+    assert "hey computer" in wake and command.endswith(f"dish: {timer.DISH} · minutes: 25")
+    assert "Not understood" in opposite and "Nothing in the model fitted" in other
+    expect(page.locator(".event bdi")).to_have_text(["SetTimer", "hey computer"])
+    expect(page.locator("#x")).to_have_count(0)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
 @pytest.fixture(scope="module", params=[2, 40])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gru_kws.fixed.detector import ONE, Report, adjust, find_events
+from gru_kws.fixed.detector import DOUBTS, ONE, Report, adjust, find_events
 from gru_kws.report.reasons import Reasons, wake_windows
 
 HOPS, HOP = 200, 320
@@ -25,8 +25,8 @@ def peaks_of(model, bumps, pcm=SILENCE, awake=True, reports=()):
     scores = np.zeros((HOPS, len(model.labels)), np.int16)
     for word, first, score in bumps:
         scores[first : first + 5, model.labels.index(word)] = score * ONE
-    events = find_events(scores, model.fixed_thresholds, model.recipe)
-    windows = wake_windows(model, events)
+    events = find_events(scores, model.fixed_thresholds, model.recipe, reports)
+    windows = wake_windows(model, scores, reports)
     return Reasons(model, scores, np.full(HOPS, awake), events, reports, windows).peaks(pcm), events
 
 
@@ -53,19 +53,20 @@ def test_a_sound_with_no_peak_has_a_reason_too(shipped, awake, reason):
     assert (sound.word, sound.time) == (None, 1.25) and reason in sound.reason
 
 
-@pytest.mark.parametrize(
-    ("doubt", "reason"),
-    [
-        ("close call", "nearly as well"),
-        ("near miss", "not in the model"),
-        ("more speech", "went on"),
-    ],
-)
-def test_a_doubt_is_named_with_the_slots_that_were_doubted(shipped, doubt, reason):
+@pytest.mark.parametrize("doubt", DOUBTS[1:])
+def test_a_doubt_is_named_with_the_slots_that_were_doubted(shipped, doubt):
     report = Report(3200, 2, "yes", 9000, slots={"minutes": 15}, doubt=doubt)
     (peak,), _ = peaks_of(shipped, [], reports=[report])
     assert (peak.time, peak.heard, peak.slots) == (0.2, False, {"minutes": 15})
-    assert reason in peak.reason
+    assert peak.reason.startswith("Not understood: ")
+
+
+@pytest.mark.parametrize(("start", "reason"), [(12_000, "Heard."), (16_000, "0.18 s before this")])
+def test_a_phrase_has_only_to_begin_in_the_wake_window(shipped, start, reason):
+    report = Report(101 * HOP, shipped.labels.index("no"), "no", 30_000, start)
+    bumps = [("yes", 10, 0.9), ("no", 100, 0.9)]
+    (_, no), _ = peaks_of(with_settings(shipped, "yes"), bumps, reports=[report])
+    assert reason in no.reason
 
 
 bump = st.tuples(

@@ -12,17 +12,21 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
+import timer
 from browser import DESKTOP, PHONE, chromium, tabs
 from gru_kws.cli import main
 from gru_kws.cost import profile
 from gru_kws.data import audio, corpus
 from gru_kws.engines import open_engine
 from gru_kws.errors import KwsError
+from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.model.folder import save
 from gru_kws.report import figures as report_figures
+from gru_kws.report import write_report
 from gru_kws.report.timeline import network_lanes
 from gru_kws.targets import demo
 from models import phrase_model
+from speakers import needs_voices, said
 from spoken import renamed
 
 pytestmark = pytest.mark.slow
@@ -43,15 +47,15 @@ def report(tmp_path_factory, shipped, data):
     folder = tmp_path_factory.mktemp("report")
     save(renamed(shipped, {"yes": WORD, "up": SCRIPT_WORD}), folder / "m")
     held_out = corpus.only(corpus.clips(data / "speech_commands"), "validation")
-    for said, label, count in (
+    for word, label, count in (
         ("yes", WORD, 10),
         ("no", "no", 10),
         ("go", "no", 1),
         ("yes", "x", 1),
     ):
         (folder / "clips" / label).mkdir(parents=True, exist_ok=True)
-        for number, clip in enumerate([c for c in held_out if c.word == said][:count]):
-            shutil.copy(clip.source, folder / "clips" / label / f"{said}{number} {FILE}")
+        for number, clip in enumerate([c for c in held_out if c.word == word][:count]):
+            shutil.copy(clip.source, folder / "clips" / label / f"{word}{number} {FILE}")
     (folder / "clips/left").mkdir()
     audio.write(folder / "clips/left/late.wav", np.pad(said_yes(), (100_000, 30_000)))
     for kind in ("speech", "noise"):
@@ -294,6 +298,29 @@ def test_each_peak_has_its_reason_and_the_wake_window_is_drawn(
     }"""
     drawn = 6.5 * np.array(page.locator("#window").evaluate(painted))
     assert drawn == pytest.approx([wake.time, wake.time + 1], abs=0.06)
+
+
+@needs_voices
+def test_sentences_show_their_slots_and_their_doubts(tmp_path, no_arm_tools, open_page):
+    audio.write(tmp_path / "said.wav", timer.recording())
+    labels = [("SetTimer", {"dish": "chicken", "minutes": count}) for count in (12, 40)]
+    clips = [
+        corpus.Recording(said(timer.SAID[0], take=4), intent, slots=slots)
+        for intent, slots in [*labels, ("Heat", {})]
+    ]
+    figures = write_report(timer.model(), EvaluationSet(clips), tmp_path, tmp_path / "said.wav")
+    heard = [(p["word"], p["slots"]) for p in figures["recording"]["peaks"] if p["heard"]]
+    assert heard == [("hey computer", {}), ("SetTimer", {"dish": timer.DISH, "minutes": 25})]
+    page = open_page(tmp_path)
+    lines = page.locator("#peaks li")
+    expect(lines.filter(has_text="minutes: 12")).to_contain_text("The wake window was closed")
+    expect(lines.filter(has_text=f"dish: {timer.DISH}")).to_contain_text("Heard.")
+    expect(lines.last).to_contain_text("Not understood")
+    expect(page.locator("#misses .slot")).to_contain_text(["minutes: 40", "minutes: 12"])
+    expect(page.locator("#misses .reason")).to_contain_text(["“SetTimer” won", "other slots"])
+    expect(page.locator("#words")).to_contain_text("SetTimer50.0%")
+    expect(page.locator("#robustness svg, #engines svg")).to_have_count(5)
+    expect(page.locator("#x")).to_have_count(0)
 
 
 @pytest.mark.parametrize("two_frames", [False, True])

@@ -3,14 +3,30 @@
 import base64
 from pathlib import Path
 
+import numpy as np
+
 from gru_kws import files, pages
 from gru_kws.data import audio
 from gru_kws.demo.webassembly import compile_model
 from gru_kws.engines import open_engine
 from gru_kws.errors import KwsError
-from gru_kws.fixed.detector import DEFAULT_SENSITIVITY, FIRST_WORD
+from gru_kws.fixed.detector import DEFAULT_SENSITIVITY, DOUBTS, FIRST_WORD
 from gru_kws.model.model import Model
+from gru_kws.phrases import paths
 from gru_kws.targets import demo
+
+_SENTENCES_EACH = 3
+
+
+def _sentences(model: Model) -> dict[str, list[str]]:
+    """A few of each intent, whose name does not say what to say."""
+    grammar = model.recipe.grammar
+    found: dict[str, list[str]] = {word: [] for word in model.words}
+    drawn = paths.sample(grammar, 4 * _SENTENCES_EACH * len(found), np.random.default_rng(0))
+    for text in dict.fromkeys(drawn):
+        if (parsed := paths.parse(grammar, text)) and parsed[0] not in model.recipe.pronunciations:
+            found[parsed[0]].append(text)
+    return {word: texts[:_SENTENCES_EACH] for word, texts in found.items() if texts}
 
 
 def render(model: Model) -> str:
@@ -19,12 +35,14 @@ def render(model: Model) -> str:
     environment = pages.environment("gru_kws.demo")
     return environment.get_template("page.html.j2").render(
         model=model,
+        sentences=_sentences(model),
         sensitivity=DEFAULT_SENSITIVITY,
         data={
             "labels": model.labels,
             "firstWord": FIRST_WORD,
             "wake": model.wake,
             "needsWake": [model.recipe.needs_wake(label) for label in model.labels],
+            "doubts": [doubt and pages.DOUBT_REASONS[doubt] for doubt in DOUBTS],
             "tail": len(audio.TAIL),
             "hop": model.recipe.front_end.hop,
             "module": base64.b64encode(module).decode(),

@@ -12,6 +12,7 @@ from gru_kws.targets import tools
 EXPORTS = (
     *("browser_state", "browser_hop", "browser_threshold", "browser_step", "kws_init"),
     *("kws_scores", "kws_set_sensitivity", "kws_is_window_open", "kws_set_window_open"),
+    "kws_set_word_enabled",
 )
 _FLAGS = ("--target=wasm32", "-std=c99", "-O2", "-mbulk-memory", "-nostdlibinc", "-nostdlib", "-I.")
 

@@ -129,9 +129,10 @@ def gather(engine: Engine, evaluation: Evaluation, cost: Cost | None) -> Json:
     }
     if cost:
         figures["cost"] = cost.to_json()
-    if (classification := evaluation.classifications.get("accuracy")) and evaluation.detections:
+    if classification := evaluation.classifications.get("accuracy"):  # sentences have none
         figures["confusion"] = classification.confusion.tolist()
         figures["engines"] = _engines(model, classification)
+    if evaluation.detections:
         figures["delays"] = _delays(evaluation.detections.delay.times)
         figures["curves"] = _curves(engine, evaluation.data)
     if evaluation.detections or evaluation.alarms:

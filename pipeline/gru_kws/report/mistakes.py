@@ -14,7 +14,7 @@ from gru_kws.evaluation.events import LATEST_HIT, Detections, FalseAlarms
 from gru_kws.evaluation.measures import Evaluation
 from gru_kws.evaluation.streams import StreamResult
 from gru_kws.evaluation.trials import is_intent, read_clip
-from gru_kws.fixed.detector import FIRST_WORD, ONE, find_events
+from gru_kws.fixed.detector import FIRST_WORD, ONE
 from gru_kws.report.reasons import Reasons
 
 BEFORE, AFTER = 2 * SAMPLE_RATE, SAMPLE_RATE // 2
@@ -128,11 +128,9 @@ def _why_missed(stream: StreamResult, index: int, events: Sequence[Event]) -> st
 
 def _with_verdict_alone(engine: Engine, misses: Sequence[Mistake]) -> list[Mistake]:
     """Plays each clip as `detect` does, but with the wake window open, as it is in the stream."""
-    settings, verdicts = engine.model.recipe.model_copy(update={"wake": None}), []
-    traces = engine.run_each(np.concatenate([miss.clip(), audio.TAIL]) for miss in misses)
-    for miss, trace in zip(misses, traces, strict=True):
-        events = find_events(trace.scores, engine.model.fixed_thresholds, settings, trace.reports)
-        alone, in_stream = ([each.word for each in some] for some in (events, miss.events))
+    clips, verdicts = (np.concatenate([miss.clip(), audio.TAIL]) for miss in misses), []
+    for miss, trace in zip(misses, engine.with_window_open().run_each(clips), strict=True):
+        alone, in_stream = ([each.word for each in some] for some in (trace.events, miss.events))
         verdicts.append(replace(miss, heard_alone=alone == [miss.said] != in_stream))
     return verdicts
 

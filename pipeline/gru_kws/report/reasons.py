@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from gru_kws.data import levels
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
 from gru_kws.fixed import detector
-from gru_kws.fixed.detector import FIRST_WORD, ONE, Doubt, Event, Report
+from gru_kws.fixed.detector import FIRST_WORD, ONE, Detector, Event, Report
 from gru_kws.fixed.grammar import Value
 from gru_kws.model.model import Model
+from gru_kws.pages import DOUBT_REASONS
 
 Span = tuple[int, int]
 
@@ -20,12 +21,6 @@ _UNKNOWN = FIRST_WORD - 1
 _PAUSE_BLOCKS = 15
 """Sounds with no more than 0.3 s between them are one."""
 _LATEST_PEAK = SAMPLE_RATE // 2
-_DOUBTS: dict[Doubt, str] = {
-    "unclear word": "Not understood: one of its words was missing, or was not clear enough.",
-    "close call": "Not understood: another sentence fitted nearly as well.",
-    "near miss": "Not understood: a similar sentence that is not in the model fitted better.",
-    "more speech": "Not understood: the speech went on in a way that no sentence does.",
-}
 
 
 @dataclass(frozen=True)
@@ -54,16 +49,18 @@ def show_score(score: float) -> str:
     return f"{score:.3f}" if 0 < score < 0.1 else f"{score:.2f}"
 
 
-def wake_windows(model: Model, events: Sequence[Event]) -> list[Span] | None:
+def wake_windows(
+    model: Model, scores: NDArray[np.int16], reports: Sequence[Report] = ()
+) -> list[Span] | None:
     """The samples at which the window opened and closed, or None if the model has none."""
     if model.wake is None:
         return None
-    length = detector.wake_window_hops(model.recipe) * model.recipe.front_end.hop
-    spans: list[Span] = []
-    for event in events:
-        opened = spans.pop()[0] if spans and event.sample <= spans[-1][1] else event.sample
-        spans.append((opened, event.sample + length))
-    return spans
+    replay, is_open = Detector(model.recipe, model.fixed_thresholds), []
+    for row in scores:
+        is_open.append(replay.is_open())
+        replay.process(row[None], reports)
+    hop = model.recipe.front_end.hop
+    return [(first * hop, end * hop) for first, end in levels.runs(np.array(is_open))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +85,11 @@ class Reasons:
     def _name(self, label: int) -> str:
         return ("silence", "other speech", *(f"“{word}”" for word in self.model.words))[label]
 
+    def _report(self, label: int, sample: int) -> Report | None:
+        return next((r for r in self.reports if (r.label, r.sample) == (label, sample)), None)
+
     def _peak(self, label: int, sample: int, score: int, reason: str, heard: bool = False) -> Peak:
-        found = (*self.events, *self.reports)
-        slots = next((e.slots for e in found if (e.label, e.sample) == (label, sample)), {})
+        slots = report.slots if (report := self._report(label, sample)) else {}
         word, threshold = self.model.labels[label], int(self._thresholds[label]) / ONE
         return Peak(sample / SAMPLE_RATE, reason, word, score / ONE, threshold, heard, dict(slots))
 
@@ -100,10 +99,12 @@ class Reasons:
         at = self._sample(hop)
         if not (closings := [closed for opened, closed in self.windows if opened < at]):
             return f"The wake window was closed: “{self.model.wake}” had not been heard."
-        if at <= closings[-1]:
+        # A phrase has only to begin in the window.
+        report = self._report(label, at)
+        if (late := ((report.start if report else at) - closings[-1]) / SAMPLE_RATE) <= 0:
             return None
-        closed, late = closings[-1] / SAMPLE_RATE, (at - closings[-1]) / SAMPLE_RATE
-        return f"The wake window had closed at {closed:.2f} s, {late:.2f} s earlier."
+        closed, when = closings[-1] / SAMPLE_RATE, "before this began" if report else "earlier"
+        return f"The wake window had closed at {closed:.2f} s, {late:.2f} s {when}."
 
     def _shortfall(self, label: int, scores: NDArray[np.int16]) -> str:
         """For a word that stayed under its threshold in these hops."""
@@ -120,17 +121,23 @@ class Reasons:
             text += f" Its rival was {self._name(rival)}, with {show_score(tops[rival] / ONE)}."
         return text
 
+    def _reached(self, scores: NDArray[np.int16]) -> NDArray[np.int16]:
+        """Each label's highest score in these hops, or 0 if that is under its threshold."""
+        return np.asarray(np.where(scores >= self._thresholds, scores, 0).max(axis=0))
+
+    def _winner(self, reached: NDArray[np.int16]) -> str:
+        return f"{self._name(int(reached.argmax()))} won, with {show_score(reached.max() / ONE)}"
+
     def _rival(self, label: int, hop: int) -> str:
         """For a word that reached its threshold in `hop`, in an open window."""
         recent = self.scores[max(hop - detector.hold_off_hops(self.model.recipe), 0) : hop + 1]
-        reached = np.where(recent >= self._thresholds, recent, 0).max(axis=0)
+        reached = self._reached(recent)
         reached[label] = 0
         if not reached.any():
             return "It came too soon after the word before it."
+        held = self.model.recipe.detector.hold_off_ms
         return (
-            f"{self._name(int(reached.argmax()))} won, with {show_score(reached.max() / ONE)}: "
-            f"a word holds off the others until {self.model.recipe.detector.hold_off_ms} ms "
-            "after it fades."
+            f"{self._winner(reached)}: a word holds off the others until {held} ms after it fades."
         )
 
     def unheard(self, label: int, first: int, end: int) -> Peak:
@@ -143,6 +150,8 @@ class Reasons:
         elif scores.any():
             shortfall = self._shortfall(label, self.scores[first:end])
             reason = f"{shortfall} {self._closed_window(label, top) or ''}"
+        elif (others := self._reached(self.scores[first:end])).any():
+            reason = f"It got no score: {self._winner(others)}."
         else:
             reason = self._no_word(first, end)
         return self._peak(label, self._sample(top), int(scores.max()), reason.strip())
@@ -152,9 +161,13 @@ class Reasons:
             return "The network slept: the sound was too faint, or too unlike speech, to wake it."
         span = range(self._sample(first), self._sample(end))
         if doubts := [each.doubt for each in self.reports if each.doubt and each.sample in span]:
-            return _DOUBTS[doubts[-1]]
-        if any(map(self.model.recipe.is_typed, self.model.words)):
-            return "The search did not follow a phrase to its end here."
+            return DOUBT_REASONS[doubts[-1]]
+        if self.windows is not None and not any(
+            opened <= span.stop and span.start <= closed for opened, closed in self.windows
+        ):
+            return f"It was not taken for “{self.model.wake}”, and the wake window was closed."
+        if self.model.recipe.decodes:
+            return "Not understood: nothing in the model fitted it from start to end."
         return "No word came near its threshold: the network took it for other speech or for noise."
 
     def _of_word(self, label: int) -> list[Peak]:
@@ -179,7 +192,7 @@ class Reasons:
         labels = range(FIRST_WORD, len(self.model.labels))
         peaks = [peak for label in labels for peak in self._of_word(label)]
         peaks += [
-            self._peak(each.label, each.sample, each.score, _DOUBTS[each.doubt])
+            self._peak(each.label, each.sample, each.score, DOUBT_REASONS[each.doubt])
             for each in self.reports
             if each.doubt
         ]

@@ -74,7 +74,7 @@ class Timeline:
 def timeline(engine: Engine, name: str | None, recording: Pcm) -> Timeline:
     model, hop = engine.model, engine.model.recipe.front_end.hop
     trace = engine.run(pcm := np.concatenate([recording, audio.TAIL]))
-    spans = wake_windows(model, trace.events)
+    spans = wake_windows(model, trace.scores, trace.reports)
     peaks = Reasons(model, trace.scores, trace.awake, trace.events, trace.reports, spans).peaks(pcm)
     windows = None if spans is None else [[at / SAMPLE_RATE for at in span] for span in spans]
     quarters = pcm[: len(trace.scores) * hop].reshape(-1, hop // 4)
@@ -85,6 +85,6 @@ def timeline(engine: Engine, name: str | None, recording: Pcm) -> Timeline:
         "wave": [quarters.min(axis=1).tolist(), quarters.max(axis=1).tolist()],
         "awake": trace.awake.astype(int).tolist(),
         "scores": np.round(trace.scores / ONE, 3).tolist(),
-        "lanes": network_lanes(model, trace),
+        "lanes": network_lanes(model.wake_model or model, trace),
     }
     return Timeline(name, pcm, peaks, windows, frames)

@@ -12,16 +12,18 @@ function add(parent, tag, textContent, className = "") {
 }
 
 // An event, or with a `reason` something that gave none.
-function showEntry({ label, score, reason, sample = spotter.samples }) {
-  const [title, detail] = [data.labels[label], reason ?? ""];
+function showEntry({ label, score, slots = [], reason, sample = spotter.samples }) {
+  const title = label === UNKNOWN ? "Not understood" : data.labels[label];
+  const values = slots.map(([name, value]) => `${name}: ${value}`).join(" · ");
   const item = Object.assign(document.createElement("li"), { className: reason ? "unheard" : "event" });
   add(item, "small", `${(sample / RATE).toFixed(2)} s`);
   add(item, "bdi", title);
-  add(item, "small", asScore(score));
-  if (detail) add(item, "span", detail, "detail");
+  add(item, "small", label === UNKNOWN ? "" : asScore(score));
+  if (values) add(item, "span", values, "detail slots");
+  if (reason) add(item, "span", reason, "detail");
   byId("events").prepend(item);
   if (!reason) byId("count").value = ++eventCount;
-  showLatest(title, detail, Boolean(reason));
+  showLatest(title, reason ?? values, Boolean(reason));
 }
 
 function showLatest(title = "", detail = "", faint = false) {

@@ -1,6 +1,7 @@
 // The generated C as WebAssembly. Scores and thresholds are Q15, as on the device.
 const RATE = 16000;
 const ONE = 32768;
+const UNKNOWN = 1; // the label of speech that gave no command
 const data = JSON.parse(document.getElementById("data").textContent);
 
 function fromBase64(text) {
@@ -28,6 +29,7 @@ class Spotter {
 
   restart() {
     this.c.kws_init(this.state);
+    this.c.kws_set_word_enabled(this.state, UNKNOWN, true);
     this.samples = 0;
   }
 
@@ -51,14 +53,32 @@ class Spotter {
     return this.c.browser_threshold(label);
   }
 
-  // Takes 16 kHz samples on the 16-bit scale. After each hop, `onHop` gets its event, if any.
+  #text(address) {
+    const bytes = new Uint8Array(this.c.memory.buffer, address);
+    return new TextDecoder().decode(bytes.subarray(0, bytes.indexOf(0)));
+  }
+
+  // Runs a hop, and reads the found_t of browser.c. Each slot is a pair of a name and a value.
+  #step() {
+    const wasOpen = this.windowOpen;
+    const found = new Int32Array(this.c.memory.buffer, this.c.browser_step());
+    const [label, score, length, reportLabel, reportScore, doubt, count] = found;
+    const slots = Array.from({ length: count }, (_, index) => {
+      const [name, value, number, decimals] = found.subarray(7 + 4 * index);
+      return [this.#text(name), value ? this.#text(value) : number / 10 ** decimals];
+    });
+    const hop = { windowOpen: wasOpen && this.windowOpen };
+    if (reportLabel) hop.report = { label: reportLabel, score: reportScore, doubt: data.doubts[doubt], slots };
+    if (label === UNKNOWN) hop.unknownSince = this.samples - length;
+    else if (label) hop.event = { label, score, slots: label === reportLabel ? slots : [] };
+    return hop;
+  }
+
+  // Takes 16 kHz samples on the 16-bit scale, and gives `onHop` what each hop found.
   process(samples, onHop) {
     for (const sample of samples) {
       this.hop[this.samples++ % data.hop] = toSample(sample);
-      if (this.samples % data.hop) continue;
-      const windowOpen = this.windowOpen;
-      const label = this.c.browser_step();
-      onHop({ windowOpen, event: label ? { label, score: this.scores[label] } : undefined });
+      if (this.samples % data.hop === 0) onHop(this.#step());
     }
   }
 }
