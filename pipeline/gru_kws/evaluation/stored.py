@@ -77,24 +77,41 @@ def _heard(
     recipe: Recipe,
     words: Sequence[str],
     trained_words: Sequence[str],
-    sound: background.Sound,
-    hours: float,
-) -> Heard:
-    """The peaks of these words in about so many hours of the sound, taken from all over it."""
+    stored: background.Background,
+    hours: Mapping[str, float],
+) -> dict[str, Heard]:
+    """The peaks of these words in about so many hours of each sound, taken from all over it.
+
+    All kinds are decoded side by side, since a step takes little longer for more rows.
+    """
     own, step = recipe.with_only(words), recipe.front_end.hop * recipe.network.frames_per_step
-    count, row = len(sound.levels), sound.levels.shape[1] * step
-    wanted = int(np.clip(np.ceil(hours * 3600 * SAMPLE_RATE / row), 1, count))
-    rows, found = np.arange(wanted) * count // wanted, []
-    for some in np.array_split(rows, -(-wanted // _ROWS_TO_DECODE)):
-        part = background.Sound(sound.codes[some], sound.levels[some], [])
-        scores = detector.scores(part.logits(), own, trained_words, part.levels)
+    row, rows = stored[sounds.SPEECH].levels.shape[1] * step, {}
+    for kind, sound in stored.items():
+        wanted = int(np.clip(np.ceil(hours[kind] * 3600 * SAMPLE_RATE / row), 1, len(sound.levels)))
+        rows[kind] = np.arange(wanted) * len(sound.levels) // wanted
+    codes = np.concatenate([stored[kind].codes[some] for kind, some in rows.items()])
+    levels = np.concatenate([stored[kind].levels[some] for kind, some in rows.items()])
+    found = []
+    for some in np.array_split(np.arange(len(levels)), -(-len(levels) // _ROWS_TO_DECODE)):
+        logits = background.Sound(codes[some], levels[some], []).logits()
+        scores = detector.scores(logits, own, trained_words, levels[some])
         found.append(each := peaks.find(scores.reshape(-1, scores.shape[2]), own))
         places, within = np.divmod(each["sample"] - 1, scores.shape[1] * recipe.front_end.hop)
-        each["sample"] = some[places] * row + within + 1
+        each["sample"] = some[places] * row + np.minimum(within + 1, row - 1)
         each["word"] = np.array([recipe.words.index(word) for word in words])[each["word"]]
-    passages = [Passage(first * step, end * step, text) for first, end, text in sound.transcripts]
-    heard = Heard.of(recipe, np.concatenate(found), wanted * row, passages)
-    return replace(heard, transcribed_hours=heard.transcribed_hours * wanted / count)
+    every, heard, first = np.concatenate(found), {}, 0
+    places, within = np.divmod(every["sample"], row)
+    for kind, some in rows.items():
+        inside, sound = (places >= first) & (places < first + len(some)), stored[kind]
+        each = every[inside]
+        each["sample"] = some[places[inside] - first] * row + within[inside]
+        passages = [
+            Passage(start * step, end * step, text) for start, end, text in sound.transcripts
+        ]
+        whole = Heard.of(recipe, each, len(some) * row, passages)
+        transcribed = whole.transcribed_hours * len(some) / len(sound.levels)
+        heard[kind], first = replace(whole, transcribed_hours=transcribed), first + len(some)
+    return heard
 
 
 def _hours_to_decode(recipe: Recipe, kind: str, in_window: bool) -> float:
@@ -147,11 +164,8 @@ def choose(
     scored = [word for word in recipe.words if recipe.is_typed(word) or word in trained]
     for in_window in (False, True):
         if words := [word for word in scored if recipe.needs_wake(word) == in_window]:
-            heard = {}
-            for kind, sound in stored.items():
-                hours = _hours_to_decode(recipe, kind, in_window)
-                heard[kind] = _heard(recipe, words, trained_words, sound, hours)
-            limits.add_sounds(heard, in_window)
+            hours = {kind: _hours_to_decode(recipe, kind, in_window) for kind in stored}
+            limits.add_sounds(_heard(recipe, words, trained_words, stored, hours), in_window)
     if base.wake is None and not base.metrics_are_stale:
         _trust_base(limits, base, trained)
     return limits.choose(limits.usual_misses())[0]
