@@ -80,11 +80,13 @@ KWS_OUT_OF_LINE void fire(kws_state_t *state, uint16_t label, kws_callback_t on_
   if (!kws_detector_admit(&state->detector, vocabulary(state), label, decoded ? start : 0)) {
     return;
   }
-  kws_event_t event = {.sample = state->samples,
-                       .label = label,
-                       .score = state->listener.scores[label],
-                       .start = sample_before(state, start),
-                       .end = sample_before(state, end)};
+  kws_event_t event; /* an initializer would clear it first, which takes longer than the rest */
+  event.sample = state->samples;
+  event.label = label;
+  event.score = state->listener.scores[label];
+  event.slot_count = 0;
+  event.start = sample_before(state, start);
+  event.end = sample_before(state, end);
 #if KWS_MAX_SLOTS
   if (decoded) {
     event.slot_count =
@@ -146,8 +148,13 @@ void kws_process(kws_state_t *state, const int16_t *pcm, size_t sample_count,
       continue;
     }
     listen_to_hop(state);
+#if KWS_LONGEST_LAG
+    const bool only_wake = !state->cascade.running;
+#else
+    const bool only_wake = false;
+#endif
     const uint16_t label = kws_detector_onset(&state->detector, vocabulary(state),
-                                              state->listener.scores, state->thresholds);
+                                              state->listener.scores, state->thresholds, only_wake);
     if (label) {
       fire(state, label, on_event, user);
 #if KWS_PHRASES

@@ -13,8 +13,10 @@ extern "C" {
 
 /* Costs and evidence are nats in Q4, and times are hops of the decoder's clock. */
 typedef struct {
-  int32_t evidence;         /* what it has paid less than the filler */
-  uint16_t node, arc;       /* where it is, and the arc that led there */
+  /* These two share a word, which aligns a path so that it is copied by words. */
+  signed int evidence : 16; /* what it has paid less than the filler */
+  unsigned int node : 16;   /* where it is */
+  uint16_t arc;             /* that led there */
   uint16_t cost, word_cost; /* in all, and since the last word's end */
   uint16_t worst_word;      /* the most that a word has cost past its allowance */
   uint16_t start, end;      /* of its first and its last phoneme */

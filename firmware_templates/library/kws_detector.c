@@ -29,9 +29,12 @@ static bool is_onset(uint16_t *hold_off, const kws_vocabulary_t *vocabulary, boo
 }
 
 uint16_t kws_detector_onset(kws_detector_t *detector, const kws_vocabulary_t *vocabulary,
-                            const int16_t *scores, const uint16_t *thresholds) {
+                            const int16_t *scores, const uint16_t *thresholds, bool only_wake) {
+  const bool skips = KWS_LONGEST_LAG && only_wake;
+  const size_t first = skips ? vocabulary->wake_word - (size_t)KWS_FIRST_WORD : 0;
+  const size_t end = skips ? first + 1 : vocabulary->word_count;
   uint16_t best = 0;
-  for (size_t word = 0; word < vocabulary->word_count; word++) {
+  for (size_t word = first; word < end; word++) {
     const uint16_t label = kws_label_of(vocabulary, word);
     if (scores[label] >= thresholds[word] && (!best || scores[label] > scores[best])) {
       best = label;

@@ -28,9 +28,10 @@ void kws_detector_init(kws_detector_t *detector);
 uint16_t kws_detector_threshold(const kws_word_t *word, int32_t sensitivity);
 
 /* Takes the scores of a hop, by label, and a threshold for each word. Returns the label of a word
- * that has just reached its threshold, or 0. */
+ * that has just reached its threshold, or 0. `only_wake` says that the network of the commands did
+ * not run, so that their scores need no look. */
 uint16_t kws_detector_onset(kws_detector_t *detector, const kws_vocabulary_t *vocabulary,
-                            const int16_t *scores, const uint16_t *thresholds);
+                            const int16_t *scores, const uint16_t *thresholds, bool only_wake);
 
 /* Whether that word, which began so many hops ago, is an event. One that is opens the window. */
 bool kws_detector_admit(kws_detector_t *detector, const kws_vocabulary_t *vocabulary,

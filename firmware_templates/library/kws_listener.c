@@ -60,16 +60,10 @@ KWS_OUT_OF_LINE void score_words(kws_listener_t *listener, const kws_vocabulary_
   if (++listener->oldest == KWS_SMOOTHING_HOPS) {
     listener->oldest = 0;
   }
-  if (awake) {
-    memcpy(newest, listener->latest, sizeof listener->latest);
-  } else {
-    memset(newest, 0, sizeof listener->latest);
-    newest[0] = INT16_MAX;
-  }
-
   int16_t means[KWS_WORD_OUTPUTS];
   int32_t unknown = 0; /* all that is neither silence nor a word of the vocabulary */
   for (size_t i = 0; i < KWS_WORD_OUTPUTS; i++) {
+    newest[i] = (int16_t)(awake ? listener->latest[i] : i ? 0 : INT16_MAX);
     int32_t sum = 0;
     for (size_t hop = 0; hop < KWS_SMOOTHING_HOPS; hop++) {
       sum += listener->recent[hop][i];

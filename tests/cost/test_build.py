@@ -67,21 +67,21 @@ def test_the_image_runs_by_itself_and_cmake_makes_the_same(cli, shipped, tmp_pat
 def test_broken_budgets_fail_with_figures_and_leave_earlier_output(cli, tmp_path):
     model, out = random_model(), tmp_path / "out"
     got = profile.of_model(model)
-    exact = {"cycles": got.cycles, "flash_kb": got.flash / 1024, "ram_kb": got.ram / 1024}
+    exact = {"cycles": got.most_cycles, "flash_kb": got.flash / 1024, "ram_kb": got.ram / 1024}
     fits = with_budget(model, tmp_path / "fits", accuracy=0.9, hit_rate=0.8, **exact)
     done = cli("build", "--model", fits, "--board", M4, "--out", out, "--json")
     assert set(verdicts(done).values()) == {"pass"}
     before = contents(out)
 
-    less = {"cycles": got.cycles - 1, "flash_kb": 1.0, "ram_kb": (got.ram - 1) / 1024}
+    less = {"cycles": got.most_cycles - 1, "flash_kb": 1.0, "ram_kb": (got.ram - 1) / 1024}
     tight = with_budget(
         model, tmp_path / "tight", accuracy=0.95, hit_rate=0.85, clock_mhz=0.5, **less
     )
     done = cli("build", "--model", tight, "--board", M4, "--out", out)
     assert (done.status, done.err.count("\n")) == (1, 1)
     for figures in (
-        f"{got.cycles:,} against a limit of {got.cycles - 1:,}",
-        f"{got.cycles / 500:.2f} ms against a limit of 20.00 ms",
+        f"{got.most_cycles:,} against a limit of {got.most_cycles - 1:,}",
+        f"{got.most_cycles / 500:.2f} ms against a limit of 20.00 ms",
         f"{got.flash:,} B against a limit of 1,024 B",
         f"{got.ram:,} B against a limit of {got.ram - 1:,} B",
         "accuracy on validation data is 90.00% against a limit of 95.00%",

@@ -69,19 +69,25 @@ def _print_costs(ours: Cost, plain: Cost, quiet: Count | None, by_function: bool
     parts, plain_parts = (
         (ours.functions, plain.functions) if by_function else (ours.stages, plain.stages)
     )
+    in_window, outside = (", in the wake window", ", waiting") if ours.until_woken else ("", "")
     counts: Mapping[str, tuple[Count | None, Count | None]] = {
         **{name: (parts.get(name), plain_parts.get(name)) for name in parts | plain_parts},
-        "worst frame": (ours.total, plain.total),
+        f"worst frame{in_window}": (ours.total, plain.total),
     }
     rows = [["", *units, *(f"plain C {unit}" for unit in units)]]
     rows += [[name, *_cells(a, timed), *_cells(b, timed)] for name, (a, b) in counts.items()]
     if timed:
         waiting = ["", f"{ours.cycles_waiting:,}", "", f"{plain.cycles_waiting:,}"]
         rows.append([f"with {profile.WAIT_STATES} flash wait states", *waiting])
+    if ours.most_cycles:
+        rows.append(["most that any sound can take", "", f"{ours.most_cycles:,}", "", ""])
+    if ours.until_woken:
+        cells = [*_cells(ours.until_woken, timed), *_cells(plain.until_woken, timed)]
+        rows.append([f"worst frame{outside}", *cells])
     if quiet:
         for name, a, b in (
-            ("mean frame, awake", ours.awake_mean, plain.awake_mean),
-            ("per second of audio, awake", ours.per_second, plain.per_second),
+            (f"mean frame, awake{outside}", ours.awake_mean, plain.awake_mean),
+            (f"per second of audio, awake{outside}", ours.per_second, plain.per_second),
             ("mean frame in a quiet room", quiet, None),
         ):
             rows.append([name, *_cells(a, timed), *_cells(b, timed)])
@@ -99,7 +105,9 @@ def _time_basis(count: Count) -> str:
 
 def _bench_core(model: Model, image: Image, args: Namespace) -> None:
     clock = args.clock or model.recipe.budget.clock_mhz
-    ours, plain = profile.measure(image, model), profile.of_plain_c(model, image.board)
+    as_built = (args.compiler, args.level) == ("gcc", "2")
+    ours = profile.of_model(model, image.board) if as_built else profile.measure(image, model)
+    plain = profile.of_plain_c(model, image.board)
     quiet = profile.mean(image, model, quiet_room()) if model.kind == "audio" else None
 
     seconds = ours.total.work / (clock * 1e6)
@@ -116,6 +124,12 @@ def _bench_core(model: Model, image: Image, args: Namespace) -> None:
         return
     note = f" {_MODELLED}" if ours.cycles else ""
     print(f"{ours.cpu} in QEMU, {args.compiler} -O{args.level}, beside plain C at gcc -O3.{note}\n")
+    if ours.until_woken:
+        unit = "cycles" if ours.cycles else "instructions"
+        print(
+            f"While it waits for {model.wake!r}, a frame takes up to {ours.until_woken.work:,} "
+            f"{unit}. The stages below are of the wake window, where both networks run.\n"
+        )
     _print_costs(ours, plain, quiet, args.functions)
     print(f"\nFlash {ours.flash:,} B. RAM {ours.ram:,} B, of which {ours.stack:,} B is stack.")
     print(f"At {clock:g} MHz, by {timing['time_basis']}: {1000 * seconds:.2f} ms per frame.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from gru_kws.codegen import frontend, vocabulary
+from gru_kws.codegen import frontend, search_cost, vocabulary
 from gru_kws.codegen.sleep import sources as sleep_sources
 from gru_kws.codegen.templates import Templates
 from gru_kws.fixed import decoder, detector, graph, prominence, sleep, spotter
@@ -11,7 +11,9 @@ from gru_kws.fixed.frontend import hops
 from gru_kws.fixed.network import LOGIT_BITS
 from gru_kws.model.recipe import Recipe
 
-_CYCLES_PER_WORD_OUTPUT, _CYCLES_PER_SEARCH, _CYCLES_PER_PATH = 45, 1000, 350
+_CYCLES_PER_WORD_OUTPUT = 45
+_SEARCH_ON_SPEECH = 0.7
+"""About how much of its bound the search takes in its worst step on speech."""
 _LISTENER = "kws_listener.h", "kws_listener.c", "kws_config.h.j2", "kws_tables.h", "kws_tables.c.j2"
 _DECODER = "kws_decoder.h", "kws_decoder.c", "kws_prominence.h", "kws_prominence.c"
 _SPOTTER = "kws.h", "kws.c", "kws_labels.c.j2", "kws_detector.h", "kws_detector.c"
@@ -29,7 +31,7 @@ def _paths_needed(recipe: Recipe) -> int:
 def work_per_step(recipe: Recipe, trained_words: Sequence[str]) -> int:
     """About how many cycles the hop that completes a step spends on its outputs."""
     cycles = _CYCLES_PER_WORD_OUTPUT * (detector.FIRST_WORD + len(trained_words))
-    return cycles + recipe.decodes * (_CYCLES_PER_SEARCH + _CYCLES_PER_PATH * _paths_needed(recipe))
+    return cycles + round(_SEARCH_ON_SPEECH * search_cost.most_cycles(recipe))
 
 
 def _decoder_macros(recipe: Recipe) -> dict[str, int]:
@@ -37,6 +39,7 @@ def _decoder_macros(recipe: Recipe) -> dict[str, int]:
     del constants["penalties"]
     return constants | {
         "phoneme_outputs": decoder.PHONEME_OUTPUTS,
+        "node_chains": search_cost.NODE_CHAINS,
         "beam": decoder.BEAM,
         "bucket_shift": decoder.BUCKET_SHIFT,
         "least_evidence": decoder.LEAST_EVIDENCE,

@@ -67,7 +67,7 @@ def _real_time(model: Model, cost: Cost | None, cpu: str | None, mhz: float) -> 
     """Whether the worst hop ends before the next one is due."""
     hop, hertz = model.recipe.front_end.hop / SAMPLE_RATE, mhz * 1e6
     if not cost or cost.cycles is not None:
-        seconds = cost.total.work / hertz if cost else None
+        seconds = cost.most_cycles / hertz if cost and cost.most_cycles is not None else None
         return Check(f"modelled frame at {mhz:g} MHz", "seconds", seconds, hop)
     # With no timing model, the instructions can show that a core is too slow, and never that it
     # is fast enough.
@@ -88,7 +88,7 @@ def _stored(model: Model, measure: str, limit: float | None) -> Check:
 def check(model: Model, cost: Cost | None, image: Image | None = None) -> list[Check]:
     """The recipe's budgets, and with an image also the limits of its board."""
     budget, board = model.recipe.budget, image.board if image else None
-    cycles, flash, ram = (cost.cycles, cost.flash, cost.ram) if cost else (None, None, None)
+    cycles, flash, ram = (cost.most_cycles, cost.flash, cost.ram) if cost else (None, None, None)
     flash = memory.library_flash(image) if image else flash
     checks = [Check("modelled M4 cycles per frame", "cycles", cycles, budget.cycles)]
     if model.kind == "audio":

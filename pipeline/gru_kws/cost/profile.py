@@ -4,8 +4,9 @@ A first run in QEMU times every hop with a timer, which counts instructions ther
 matter then run again alone, from their saved states, with every instruction logged.
 """
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from gru_kws.cost import memory, tracing
+from gru_kws.codegen import search_cost
+from gru_kws.cost import bound, memory, tracing
 from gru_kws.cost.tracing import Count
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.errors import KwsError
@@ -38,13 +40,17 @@ STAGES = {
 """By the start of a source file's name. The rest is "other"."""
 # Hops of one kind and this close in length take the same cycles per instruction.
 _ALIKE = 0.9
+_USUAL, _NEVER_WOKEN = probe.Settings(), probe.Settings(sensitivity=0)
 _HOPS_PER_RUN = 500
 _MOST_TICKS = 16_000_000  # about 10 million instructions, which take 2.5 GB to log
 
 
 @dataclass(frozen=True)
 class Cost:
-    """The worst hop, the mean one, and bytes of memory."""
+    """The worst hop of a recording, the mean one, and bytes of memory.
+
+    With two networks, the worst hop is one in the wake window, and the means are those outside it.
+    """
 
     cpu: str
     instructions: int
@@ -60,6 +66,10 @@ class Cost:
     awake_mean: Count
     per_second: Count | None
     """The mean hop while awake, times the hops per second. An imported model has no hop."""
+    most_cycles: int | None = None
+    """A bound on any hop of any sound. It is known only for an M4 image as `build` compiles it."""
+    until_woken: Count | None = None
+    """With two networks, the worst hop while only that of the wake phrase runs."""
 
     @property
     def total(self) -> Count:
@@ -77,6 +87,7 @@ class Cost:
         means = {
             "awake_mean": self.awake_mean._asdict(),
             "per_second": self.per_second and self.per_second._asdict(),
+            "until_woken": self.until_woken and self.until_woken._asdict(),
         }
         return asdict(self) | parts | means | {"ram": self.ram}
 
@@ -91,13 +102,19 @@ def workload(model: Model) -> NDArray[np.int16]:
 class Hops:
     """A run of an image on a recording, any hop of which can be traced."""
 
-    def __init__(self, image: Image, model: Model, values: NDArray[np.int16]) -> None:
-        self._image, self._model = image, model
+    def __init__(
+        self,
+        image: Image,
+        model: Model,
+        values: NDArray[np.int16],
+        settings: probe.Settings = _USUAL,
+    ) -> None:
+        self._image, self._model, self._window_open = image, model, settings.window_open
         self._steps = probe.whole_steps(model, values)
         if not len(self._steps):
             raise KwsError("the recording is shorter than one hop")
         self._traces: dict[int, tracing.Execution] = {}
-        self._starts: list[probe.Settings | bytes] = [probe.Settings()]
+        self._starts: list[probe.Settings | bytes] = [settings]
         ticks, awake, self.stack = [], [], 0
         for first in range(0, len(self._steps), _HOPS_PER_RUN):
             run = self._replay(first, first + _HOPS_PER_RUN)
@@ -109,11 +126,14 @@ class Hops:
         # A network step is spread over several hops. Its parts take about as many instructions
         # as each other, but not as many cycles, so each part is a kind of its own. 0 is asleep.
         parts = model.recipe.network.frames_per_step if model.kind == "audio" else 1
+        if model.wake_model:
+            parts = math.lcm(parts, model.wake_model.recipe.network.frames_per_step)
         self._kinds = self.awake * (1 + np.cumsum(self.awake) % parts)
 
     def _replay(self, first: int, end: int) -> probe.Replay:
         start = self._starts[first // _HOPS_PER_RUN]
-        return probe.replay(self._image, self._model, self._steps[first:end], start)
+        steps = self._steps[first:end]
+        return probe.replay(self._image, self._model, steps, start, self._window_open)
 
     def trace(self, hop: int) -> tracing.Execution:
         if hop in self._traces:
@@ -121,7 +141,7 @@ class Hops:
         if self.ticks[hop] > _MOST_TICKS:
             raise KwsError("a hop takes about 10 million instructions or more: too many to count")
         before = self._replay(hop - hop % _HOPS_PER_RUN, hop)
-        files = probe.inputs(self._steps[hop : hop + 1], before.state)
+        files = probe.inputs(self._steps[hop : hop + 1], before.state, self._window_open)
         executed = self._traces[hop] = tracing.trace(self._image, "probe_step", files)
         # An instruction takes 64 ns, and the boards' timers run at 10 to 32 MHz.
         if not 0.6 < self.ticks[hop] / len(executed.addresses) < 3:
@@ -165,14 +185,15 @@ def _split(executed: tracing.Execution, starts: dict[int, str]) -> dict[str, Cou
     return {names[n]: executed.count(owners == n) for n in dict.fromkeys(owners.tolist())}
 
 
-def _stage_starts(table: symbols.Symbols) -> dict[int, str]:
-    def stage(source: str) -> str:
-        source = source.replace("kws_waker_", "kws_")
-        return next((name for start, name in STAGES.items() if source.startswith(start)), "other")
+def _stage(source: str) -> str:
+    source = source.replace("kws_waker_", "kws_")
+    return next((name for start, name in STAGES.items() if source.startswith(start)), "other")
 
-    # The compiler's routines count for the stage that calls them.
+
+def _starts(table: symbols.Symbols, name: Callable[[str], str] = str) -> dict[int, str]:
+    """A name for the code of each source file. The compiler's routines count for their caller."""
     routines = table.addresses["routines_start"]
-    return {at: stage(source) if at < routines else "" for at, source in table.sources.items()}
+    return {at: name(source) if at < routines else "" for at, source in table.sources.items()}
 
 
 def _cycles_waiting(executed: tracing.Execution) -> int:
@@ -181,10 +202,16 @@ def _cycles_waiting(executed: tracing.Execution) -> int:
 
 
 def _measure(image: Image, model: Model, values: NDArray[np.int16]) -> Cost:
-    hops, table = Hops(image, model, values), symbols.read(image.elf)
-    longest, awake_mean = hops.longest(), hops.mean(awake_only=True)
+    hops = usual = Hops(image, model, values, _NEVER_WOKEN if model.wake_model else _USUAL)
+    until_woken = None
+    if model.wake_model:
+        hops = Hops(image, model, values, replace(_NEVER_WOKEN, window_open=True))
+        until_woken = max((each.count() for each in usual.longest()), key=lambda count: count.work)
+    table = symbols.read(image.elf)
+    longest, awake_mean = hops.longest(), usual.mean(awake_only=True)
     worst = max(longest, key=lambda executed: executed.count().work)
-    stages = _split(worst, _stage_starts(table))
+    stages = _split(worst, _starts(table, _stage))
+    by_source = [_split(executed, _starts(table)) for executed in longest]
     hops_per_second = SAMPLE_RATE / model.recipe.front_end.hop
     return Cost(
         image.board.cpu,
@@ -194,15 +221,15 @@ def _measure(image: Image, model: Model, values: NDArray[np.int16]) -> Cost:
         functions=_split(worst, table.functions),
         flash=memory.library_flash(image),
         state=hops.state_size,
-        stack=hops.stack,
+        stack=max(hops.stack, usual.stack),
         awake_mean=awake_mean,
         per_second=awake_mean.times(hops_per_second) if model.kind == "audio" else None,
+        most_cycles=bound.most_cycles(model, by_source) if worst.timing else None,
+        until_woken=until_woken,
     )
 
 
-def measure(image: Image, model: Model, values: NDArray[np.int16] | None = None) -> Cost:
-    """The cost of an image for a QEMU board, on `values` or else on the usual workload."""
-    values = workload(model) if values is None else values
+def _cached(image: Image, model: Model, values: NDArray[np.int16]) -> Cost:
     adapter = TypeAdapter(Cost)
 
     def make(out: Path) -> None:
@@ -212,8 +239,14 @@ def measure(image: Image, model: Model, values: NDArray[np.int16] | None = None)
     package = Path(__file__).parents[1]
     method = sorted([*package.glob("cost/*.py"), *package.glob("targets/*.py")])
     settings = qemu.version(qemu.program(image.board)), image.board.qemu, values.tobytes()
-    entry = cache.cached(settings, [image.elf, *method], make)
+    entry = cache.cached(settings, [image.elf, *method, Path(search_cost.__file__)], make)
     return adapter.validate_json((entry / "cost.json").read_bytes())
+
+
+def measure(image: Image, model: Model, values: NDArray[np.int16] | None = None) -> Cost:
+    """The cost of any image for a QEMU board, on `values` or else on the usual workload."""
+    cost = _cached(image, model, workload(model) if values is None else values)
+    return replace(cost, most_cycles=None)
 
 
 def mean(image: Image, model: Model, values: NDArray[np.int16]) -> Count:
@@ -223,9 +256,8 @@ def mean(image: Image, model: Model, values: NDArray[np.int16]) -> Count:
 
 def of_model(model: Model, board: str | Board = DEFAULT_BOARD) -> Cost:
     """The cost as `build` compiles the model for a QEMU board."""
-    return measure(
-        build_image(model, load_board(board) if isinstance(board, str) else board), model
-    )
+    image = build_image(model, load_board(board) if isinstance(board, str) else board)
+    return _cached(image, model, workload(model))
 
 
 def of_plain_c(model: Model, board: Board) -> Cost:

@@ -69,7 +69,7 @@ class Detector(Section):
 class Decoder(Section):
     """Costs are in nats. The `room` is for phrase tables that are loaded later."""
 
-    paths: int = Field(default=32, ge=2, le=250)
+    paths: int = Field(default=48, ge=2, le=250)
     blank_penalty: float = Field(default=2.0, ge=0, le=4)
     prior_weight: float = Field(default=0.5, ge=0, le=1)
     cost_limit: float = Field(default=9.0, ge=1, le=15)
