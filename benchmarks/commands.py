@@ -81,7 +81,7 @@ def _commands(data: Path) -> Iterator[tuple[str, str, str]]:
     yield "train", "20 clips", "clips --from default --out trained"
 
 
-def _run(arguments: list[str]) -> tuple[float, float, float]:
+def run(arguments: list[str]) -> tuple[float, float, float]:
     """Seconds by the clock and of the processors, and the peak of memory in MB."""
     start = time.monotonic()
     with tempfile.TemporaryFile("w+") as errors:
@@ -148,7 +148,7 @@ def main() -> None:
             arguments = shlex.split(f"{name} {rest}")
             if arguments[0] not in args.skip and not ("new" in args.skip and "new200" in rest):
                 shutil.rmtree(cache / "gru-kws/builds", ignore_errors=True)
-                (_, first, _), (clock, again, memory) = _run(arguments), _run(arguments)
+                (_, first, _), (clock, again, memory) = run(arguments), run(arguments)
                 title = name.partition(" --out")[0]
                 cells = f"{first:.1f} | {again:.1f} | {clock:.1f} | {memory:.0f}"
                 print(f"| `{title}` | {given} | {cells} |", flush=True)

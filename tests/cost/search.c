@@ -12,9 +12,7 @@ typedef struct {
   int16_t logits[KWS_PHONEME_OUTPUTS];
 } case_t;
 
-static struct {
-  uint16_t rounds, arc_count, path_count, arcs[KWS_PATHS];
-} guess;
+static struct { uint16_t rounds, arc_count, path_count, arcs[KWS_PATHS]; } guess;
 static case_t best, tried;
 static kws_decoder_t decoder;
 static kws_report_t report;
@@ -41,20 +39,34 @@ static void change(void) {
   kws_decoder_t *own = &tried.decoder;
   kws_path_t *path = below(16) ? &own->paths[0][below(own->count)] : &own->candidate;
   switch (below(12)) {
-    case 0:
-    case 1: place(path, below(guess.arc_count)); break;
-    case 2: path->evidence = (int16_t)(1000 - below(KWS_BEAM)); break;
-    case 3:
-    case 4: path->evidence = (int16_t)(path->evidence + (int32_t)below(33) - 16); break;
-    case 5: path->end = (uint16_t)(own->clock - below(KWS_PAUSE_HOPS)); break;
-    case 6: path->depth = (uint8_t)(1 + below(40)); break;
-    case 7: path->codes[below(1 + KWS_MAX_SLOTS)] = (uint16_t)below(2); break;
-    case 8: own->candidate_word = (uint8_t)(KWS_FIRST_WORD + below(KWS_WORD_COUNT)); break;
-    default: {
-      const uint32_t output = below(KWS_PHONEME_OUTPUTS);
-      const int32_t cost = below(2) ? 0 : (int32_t)below(KWS_COST_LIMIT);
-      tried.logits[output] = (int16_t)((kws_penalties[output] - cost) * 16);
-    }
+  case 0:
+  case 1:
+    place(path, below(guess.arc_count));
+    break;
+  case 2:
+    path->evidence = (int16_t)(1000 - below(KWS_BEAM));
+    break;
+  case 3:
+  case 4:
+    path->evidence = (int16_t)(path->evidence + (int32_t)below(33) - 16);
+    break;
+  case 5:
+    path->end = (uint16_t)(own->clock - below(KWS_PAUSE_HOPS));
+    break;
+  case 6:
+    path->depth = (uint8_t)(1 + below(40));
+    break;
+  case 7:
+    path->codes[below(1 + KWS_MAX_SLOTS)] = (uint16_t)below(2);
+    break;
+  case 8:
+    own->candidate_word = (uint8_t)(KWS_FIRST_WORD + below(KWS_WORD_COUNT));
+    break;
+  default: {
+    const uint32_t output = below(KWS_PHONEME_OUTPUTS);
+    const int32_t cost = below(2) ? 0 : (int32_t)below(KWS_COST_LIMIT);
+    tried.logits[output] = (int16_t)((kws_penalties[output] - cost) * 16);
+  }
   }
 }
 

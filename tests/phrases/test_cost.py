@@ -1,21 +1,41 @@
-from pathlib import Path
-
 import pytest
 
 from gru_kws.cost import profile
+from gru_kws.model.folder import load, phoneme_base
 from gru_kws.model.model import Model
+from gru_kws.model.recipe import Recipe
 from gru_kws.phrases import lexicon
-from models import phrase_model, random_model
+from models import ROOT, random_model
+from typed_models import household, long_phrases, on_base, small_wake_phrase, two_networks
 
 
 @pytest.mark.slow
 def test_30_phrases_take_under_15000_cycles_and_3_kb_more_than_ten_words():
-    words = random_model((128,), tuple("abcdefghij"), recipe=phrase_model(0).recipe)
-    texts = Path(__file__).with_name("household.txt").read_text(encoding="utf-8").splitlines()
+    words = random_model((128,), tuple("abcdefghij"), recipe=Recipe(network={"phonemes": True}))
+    texts = household()
     said = {text: lexicon.variants(text) for text in texts}
     recipe = words.recipe.model_copy(update={"pronunciations": said})
     phrases = Model.create(recipe, texts, words.floating, words.tflite, trained_words=words.words)
     before, after = profile.of_model(words), profile.of_model(phrases)
+    print(before.cycles, after.cycles, after.most_cycles, before.ram, after.ram)
     assert len(texts) == 30
     assert 0 < after.cycles - before.cycles <= 15_000
     assert 0 < after.ram - before.ram <= 3 * 1024
+
+
+@pytest.mark.slow
+def test_the_search_of_the_coffee_grammar_takes_30000_cycles_4_kb_of_ram_and_16_kb_of_flash():
+    """Beside the same network without a search. The phonemes' outputs count for the search."""
+    coffee = on_base(files=[ROOT / "benchmarks/coffee.yaml"])
+    before, after = profile.of_model(load(phoneme_base())), profile.of_model(coffee)
+    print(before.cycles, after.cycles, after.most_cycles, before.ram, after.ram)
+    assert 0 < after.most_cycles - before.cycles <= 30_000
+    assert 0 < after.ram - before.ram <= 4 * 1024
+    assert 0 < after.flash - before.flash <= 16 * 1024
+
+
+@pytest.mark.slow
+def test_a_small_wake_phrase_takes_54000_cycles_and_2000_more_before_200_commands():
+    alone = profile.of_model(small_wake_phrase()).cycles
+    assert alone <= 54_000
+    assert 0 < profile.of_model(two_networks(long_phrases()[1:])).until_woken.cycles - alone <= 2000

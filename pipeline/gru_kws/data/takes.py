@@ -1,11 +1,12 @@
 """Endpointing: where something is said in a recording."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
+import scipy  # it loads its parts when they are used, and `signal` takes a second
 from numpy.typing import NDArray
-from scipy import ndimage, signal
 
 from gru_kws.data import levels
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
@@ -17,7 +18,6 @@ MARGIN = int(0.4 * SAMPLE_RATE)
 LONGEST = int(2.4 * SAMPLE_RATE)
 """The longest word or phrase: two seconds, said slowly."""
 
-_HIGH_PASS = signal.butter(2, 120, "highpass", fs=SAMPLE_RATE, output="sos").astype(np.float32)
 _QUIETEST_DBFS, _GATED_DBFS = -72, -100
 _ABOVE_FLOOR_DB, _BREATH_DB = 9, 20
 _SHORTEST_BLOCKS = 5
@@ -40,8 +40,14 @@ class Take:
         return self.end - self.start
 
 
+@cache
+def _high_pass() -> Floats:
+    sections = scipy.signal.butter(2, 120, "highpass", fs=SAMPLE_RATE, output="sos")
+    return np.asarray(sections, np.float32)
+
+
 def _without_rumble(pcm: Pcm) -> Floats:
-    return np.asarray(signal.sosfilt(_HIGH_PASS, pcm - np.float32(pcm[0])))
+    return np.asarray(scipy.signal.sosfilt(_high_pass(), pcm - np.float32(pcm[0])))
 
 
 def _runs(active: NDArray[np.bool_], pause_ms: int) -> list[slice]:
@@ -86,7 +92,9 @@ def _sounds(filtered: Floats, pause_ms: int) -> list[slice]:
         return []
     floor, top = np.percentile(heard, 10), heard.max()
     # If no 300 ms of the rest are much quieter than the words, then the gate took all of the room.
-    sustained = ndimage.maximum_filter1d(np.where(db > _GATED_DBFS, db, top), levels.LOUDEST_BLOCKS)
+    sustained = scipy.ndimage.maximum_filter1d(
+        np.where(db > _GATED_DBFS, db, top), levels.LOUDEST_BLOCKS
+    )
     if top - sustained.min() < 12 and len(heard) < 0.9 * len(db):
         floor = db.min()
     gate = max(min(floor + _ABOVE_FLOOR_DB, top - 6), top - 55, _QUIETEST_DBFS)

@@ -141,30 +141,64 @@ def step_costs(logits: Values, constants: Constants) -> Table:
     return np.asarray(np.minimum(coarse.max(axis=-1, keepdims=True) - coarse, constants.cost_limit))
 
 
-def _firsts(keys: NDArray[np.integer]) -> Indices:
-    """Where each run of equal keys begins."""
-    return np.flatnonzero(np.diff(keys, prepend=-1))
+def _begins_run(keys: NDArray[np.integer]) -> NDArray[np.bool_]:
+    return np.concatenate([[True], keys[1:] != keys[:-1]])
 
 
 def _merge(paths: Table, keys: NDArray[np.integer]) -> Table:
-    """The best path of each key, or the first of equals, in the order in which keys first come."""
-    order = np.argsort((keys.astype(np.int64) << 16) - paths[:, EVIDENCE], kind="stable")
-    firsts, ranked = _firsts(keys[order]), paths[order]
-    winners = ranked[firsts]
-    beside = np.repeat(winners, np.diff(firsts, append=len(ranked)), axis=0)
-    same = (beside[:, _MEANING] == ranked[:, _MEANING]).all(axis=1)
-    margins = beside[:, EVIDENCE] - ranked[:, EVIDENCE] + same * ranked[:, MARGIN]
+    """The best path of each key, or the first of equals, in the order in which keys first come.
+
+    It writes into `paths`.
+    """
+    packed = np.sort(keys.astype(np.int64) << 24 | np.arange(len(keys)))
+    is_first = _begins_run(packed >> 24)
+    if is_first.all():
+        return paths
+    meets = ~(is_first & np.append(is_first[1:], True))
+    rows, is_first = packed[meets] & 0xFFFFFF, is_first[meets]
+    met, firsts, group = paths.take(rows, axis=0), np.flatnonzero(is_first), is_first.cumsum() - 1
+    ranks = np.arange(len(met)) - (met[:, EVIDENCE].astype(np.int64) << 24)
+    best = np.minimum.reduceat(ranks, firsts) & 0xFFFFFF
+    winners, beside = met.take(best, axis=0), met.take(best[group], axis=0)
+    same = (beside[:, _MEANING] == met[:, _MEANING]).all(axis=1)
+    margins = beside[:, EVIDENCE] - met[:, EVIDENCE] + same * met[:, MARGIN]
     winners[:, MARGIN] = np.minimum.reduceat(margins, firsts)
-    return winners[np.minimum.reduceat(order, firsts).argsort()]
+    paths[rows[firsts]] = winners
+    stays = np.ones(len(paths), np.bool_)
+    stays[rows[~is_first]] = False
+    return paths.compress(stays, axis=0)
+
+
+def _best_of_each(streams: Indices, buckets: Table, count: int) -> NDArray[np.bool_]:
+    """In each stream, so many of the lowest buckets. Of equals, the first ones."""
+    width = 1 + (BEAM >> BUCKET_SHIFT)
+    sizes = np.bincount(streams * width + buckets + 1, minlength=(streams.max() + 1) * width)
+    below = sizes.reshape(-1, width).cumsum(axis=1)
+    cuts = (below <= count).sum(axis=1) - 1
+    spare, cut = count - below[np.arange(len(cuts)), cuts], cuts.take(streams)
+    kept, ties = buckets < cut, np.flatnonzero(buckets == cut)
+    ties = ties[streams[ties].argsort(kind="stable")]
+    tied = streams[ties]
+    kept[ties] = np.arange(len(ties)) - tied.searchsorted(tied) < spare[tied]
+    return kept
 
 
 class Decoder:
-    """Decodes several streams side by side. Their paths are the rows of one table, by stream."""
+    """Decodes several streams side by side. Their paths are the rows of one table."""
 
     def __init__(self, settings: SpotterSettings, streams: int = 1) -> None:
         self._constants, self._graph = Constants.of(settings), graph.of_settings(settings)
         self._frames = settings.network.frames_per_step
         self._leaving = np.diff(self._graph.first_arcs)
+        self._ends_word = self._graph.arcs[:, 3] > 0
+        self._patience = np.where(
+            self._ends_word & (self._leaving[self._graph.arcs[:, 0]] > 0),
+            self._constants.pause_hops,
+            self._constants.word_pause_hops,
+        )
+        """How long a path waits for its next phoneme after each arc."""
+        self._sounds, sound_of = np.unique(self._graph.arcs[:, 1:3], axis=0, return_inverse=True)
+        self._sound_of = np.append(sound_of, 0)  # the root has no arc, and a graph may have none
         self._paths = np.zeros((0, LABEL + 1 + self._graph.codes), np.int32)
         self._roots = np.zeros((streams, self._paths.shape[1]), np.int32)
         self._roots[:, STREAM], self._roots[:, MARGIN] = range(streams), WIDEST_MARGIN
@@ -215,70 +249,70 @@ class Decoder:
         cost = np.clip(self._roots[:, COST] + change, 0, self._constants.lead_in_cost)
         self._roots[:, COST], self._roots[:, EVIDENCE] = cost, -cost
 
-    def _between_words(self, paths: Table) -> NDArray[np.bool_]:
-        return np.asarray(self._graph.arcs[paths[:, ARC], 3] > 0)
-
     def _tick(self, hop_count: int) -> None:
         """A path ends once it has waited too long for its next phoneme."""
-        constants, paths = self._constants, self._paths
+        paths = self._paths
         self._clock += hop_count
-        goes_on = self._between_words(paths) & (self._leaving[paths[:, NODE]] > 0)
-        patience = np.where(goes_on, constants.pause_hops, constants.word_pause_hops)
-        self._paths = paths[self._clock - paths[:, END] <= patience]
+        goes_on = self._clock - paths[:, END] <= self._patience.take(paths[:, ARC])
+        self._paths = paths.compress(goes_on, axis=0)
 
     def _advance(self, costs: Table) -> None:
         """Each path stays where it is or takes an arc, and a new one may leave the root."""
-        constants, arcs = self._constants, self._graph.arcs
+        constants, staying = self._constants, len(self._paths)
         self._roots[:, START] = self._clock
-        sources = np.vstack([self._paths, self._roots])
-        sources = sources[sources[:, STREAM].argsort(kind="stable")]
-        nodes, streams = sources[:, NODE], sources[:, STREAM]
-        counts = self._leaving[nodes] + (nodes > 0)
-        source = np.repeat(np.arange(len(sources)), counts)
-        way = np.arange(len(source)) - (counts.cumsum() - self._leaving[nodes])[source]
-        stays, stream = way < 0, streams[source]
-        arc = np.where(stays, sources[source, ARC], self._graph.first_arcs[nodes][source] + way)
-        cost = np.minimum(costs[stream, arcs[arc, 1]], costs[stream, arcs[arc, 2]])
-        cost = np.where(stays, np.minimum(cost, costs[stream, 0]), cost)
+        sources = np.concatenate([self._paths, self._roots])
+        streams, nodes, arcs, evidence = sources[:, : EVIDENCE + 1].T.astype(np.intp, order="C")
+        best = self._roots[:, EVIDENCE].astype(np.intp)
+        np.maximum.at(best, streams, evidence)
+        most_gain = np.minimum(costs[:, 0], constants.filler_cost) + constants.insertion_bonus
+        limit = np.minimum(best + most_gain - LEAST_EVIDENCE, BEAM)
 
-        filler = np.minimum(costs[:, 0], constants.filler_cost)
-        best = np.maximum.reduceat(sources[:, EVIDENCE], _firsts(streams))
-        most_gain = filler + constants.insertion_bonus
-        loss = cost + stays * constants.insertion_bonus
-        behind = (best[streams] - sources[:, EVIDENCE])[source] + loss
-        kept = np.flatnonzero(behind < np.minimum(best + most_gain - LEAST_EVIDENCE, BEAM)[stream])
-        ranked = kept[
-            np.argsort(stream[kept] * BEAM + (behind[kept] >> BUCKET_SHIFT), kind="stable")
-        ]
-        places = np.arange(len(ranked)) - stream[ranked].searchsorted(stream[ranked])
-        kept = np.sort(ranked[places < constants.paths])
+        # What a stream loses by an arc of each sound, and then by staying after such an arc.
+        taking = np.minimum(costs[:, self._sounds[:, 0]], costs[:, self._sounds[:, 1]])
+        losses = np.hstack([taking, np.minimum(taking, costs[:, :1]) + constants.insertion_bonus])
+        counts = self._leaving.take(nodes) + (nodes > 0)
+        source, ends = np.repeat(np.arange(len(sources)), counts), counts.cumsum()
+        arc = (self._graph.first_arcs.take(nodes + 1) - ends).take(source) + np.arange(len(source))
+        column, stays = self._sound_of.take(arc), (ends - counts)[:staying]
+        column[stays], arc[stays] = self._sound_of.take(arcs[:staying]) + taking.shape[1], -1
+        stream = streams.take(source)
+        loss = losses.take(stream * losses.shape[1] + column)
+        behind = (best.take(streams) - evidence).take(source) + loss
+        kept = np.flatnonzero(behind < limit.take(stream))
+        if len(kept) > constants.paths:
+            buckets = behind.take(kept) >> BUCKET_SHIFT
+            kept = kept.compress(_best_of_each(stream.take(kept), buckets, constants.paths))
 
-        paths = sources[source[kept]]
-        paths[:, EVIDENCE] += most_gain[paths[:, STREAM]] - loss[kept]
-        for column in (COST, WORD_COST):
-            paths[:, column] += cost[kept]
-        totals = paths[:, EVIDENCE : WORD_COST + 1]
-        np.minimum(totals, MOST_EVIDENCE, out=totals)
-        paths[~stays[kept]] = self._moved(paths[~stays[kept]], arc[kept][~stays[kept]])
-        keys = paths[:, STREAM].astype(np.int64) << 16 | paths[:, NODE]
-        self._paths = _merge(paths, keys) if len(paths) else paths
+        source, stream, arc, loss = (each.take(kept) for each in (source, stream, arc, loss))
+        paths, cost = sources.take(source, axis=0), loss - (arc < 0) * constants.insertion_bonus
+        gain = most_gain.take(stream) - loss
+        for total, change in ((EVIDENCE, gain), (COST, cost), (WORD_COST, cost)):
+            paths[:, total] = np.minimum(paths[:, total] + change, MOST_EVIDENCE)
+        moving = np.flatnonzero(arc >= 0)
+        self._move(paths, moving, arc.take(moving))
+        self._paths = _merge(paths, stream << 16 | paths[:, NODE]) if len(paths) else paths
 
-    def _moved(self, paths: Table, arc: Indices) -> Table:
+    def _move(self, paths: Table, rows: Indices, arc: Indices) -> None:
         """At the end of a word, its excess cost is noted, and its slot gets its addend."""
-        paths[:, ARC], paths[:, NODE], paths[:, END] = arc, self._graph.arcs[arc, 0], self._clock
-        paths[:, DEPTH] = np.minimum(paths[:, DEPTH] + 1, MAX_DEPTH)
-        length, code, addend = self._graph.word_ends[self._graph.arcs[arc, 3]].T
-        excess = (paths[:, WORD_COST] - length * self._constants.word_cost) * (length > 0)
-        paths[:, WORST_WORD] = np.maximum(paths[:, WORST_WORD], excess)
-        paths[:, WORD_COST] *= length == 0
-        paths[np.arange(len(paths)), CODES.start + code] += addend
-        return paths
+        node, last, end, depth = (paths[:, column] for column in (NODE, ARC, END, DEPTH))
+        node[rows], last[rows], end[rows] = self._graph.arcs[:, 0][arc], arc, self._clock
+        depth[rows] = np.minimum(depth[rows] + 1, MAX_DEPTH)
+        ends_word = self._ends_word.take(arc)
+        rows, ends = rows.compress(ends_word), self._graph.arcs[:, 3][arc.compress(ends_word)]
+        length, code, addend = self._graph.word_ends.take(ends, axis=0).T
+        word_cost, worst = paths[:, WORD_COST], paths[:, WORST_WORD]
+        worst[rows] = np.maximum(worst[rows], word_cost[rows] - length * self._constants.word_cost)
+        word_cost[rows] = 0
+        paths[rows, CODES.start + code] += addend
 
     def _nominate(self) -> None:
         """A path that began after the candidate ended is the next phrase, and waits its turn."""
         paths, candidates = self._paths, self._candidates
-        ending = self._graph.node_endings[paths[:, NODE]]
-        complete = (ending > 0) & (paths[:, COST] < MOST_COST_PER_PHONEME * paths[:, DEPTH])
+        ending = self._graph.node_endings.take(paths[:, NODE])
+        if not len(rows := np.flatnonzero(ending)):
+            return
+        paths, ending = paths.take(rows, axis=0), ending.take(rows)
+        complete = paths[:, COST] < MOST_COST_PER_PHONEME * paths[:, DEPTH]
         complete &= self._overlaps(paths) | (candidates[paths[:, STREAM], LABEL] == 0)
         if complete.any():
             paths = paths[complete]
@@ -291,8 +325,8 @@ class Decoder:
             candidates[best[:, STREAM]] = best
 
     def _overlaps(self, paths: Table) -> NDArray[np.bool_]:
-        candidates = self._candidates[paths[:, STREAM]]
-        return np.asarray((candidates[:, LABEL] > 0) & (paths[:, START] <= candidates[:, END]))
+        ends = np.where(self._candidates[:, LABEL] > 0, self._candidates[:, END], -1)
+        return np.asarray(paths[:, START] <= ends.take(paths[:, STREAM]))
 
     def _report(self) -> Reports:
         """The candidates that no path may still beat. The speech that they explain is used up."""
@@ -300,7 +334,8 @@ class Decoder:
         if not candidates[:, LABEL].any():
             return self.no_reports
         overlaps = self._overlaps(self._paths)
-        rivals = self._paths[overlaps & (self._leaving[self._paths[:, NODE]] > 0)]
+        rivals = self._paths.compress(overlaps, axis=0)
+        rivals = rivals.compress(self._leaving.take(rivals[:, NODE]) > 0, axis=0)
         stream = rivals[:, STREAM]
         lead = rivals[:, EVIDENCE] - candidates[stream, EVIDENCE]
         longer = rivals[:, DEPTH] >= candidates[stream, DEPTH]
@@ -310,11 +345,13 @@ class Decoder:
         may_win |= (
             longer
             & (lead > -constants.sentence_beam)
-            & np.where(self._between_words(rivals), True, recent)
+            & (self._ends_word.take(rivals[:, ARC]) | recent)
             & ((self._leaving[candidates[stream, NODE]] > 0) | (lead > -constants.word_beam))
         )
         due = candidates[:, LABEL] > 0
         due[stream[may_win]] = False
+        if not due.any():
+            return self.no_reports
 
         paths = candidates[due]
         slack_for_length = np.minimum(paths[:, DEPTH] * SLACK_PER_PHONEME, MOST_SLACK_FOR_LENGTH)
@@ -328,7 +365,7 @@ class Decoder:
             ],
             [NEAR_MISS, MORE_SPEECH, UNCLEAR_WORD, CLOSE_CALL],
         )
-        self._paths = self._paths[~(overlaps & due[self._paths[:, STREAM]])]
+        self._paths = self._paths.compress(~(overlaps & due.take(self._paths[:, STREAM])), axis=0)
         candidates[due] = 0
         self._roots[due, COST] = self._roots[due, EVIDENCE] = 0
         paths[:, START : END + 1] = self._clock - paths[:, START : END + 1]
