@@ -55,10 +55,10 @@ static void listen_to_hop(kws_state_t *state) {
   }
   kws_frontend_advance(&state->frontend);
 #if KWS_LONGEST_LAG
-  kws_cascade_hop(&state->cascade, &state->listener, &state->scratch.network, vocabulary(state),
+  kws_cascade_hop(&state->cascade, &state->listener, &state->scratch.listener, vocabulary(state),
                   &state->detector, state->awake);
 #else
-  kws_listener_hop(&state->listener, &state->scratch.network, vocabulary(state), state->awake);
+  kws_listener_hop(&state->listener, &state->scratch.listener, vocabulary(state), state->awake);
 #endif
 }
 

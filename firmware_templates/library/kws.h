@@ -71,7 +71,7 @@ typedef struct {
   kws_frontend_t frontend;
   kws_sleep_t sleep;
   union {
-    kws_network_scratch_t network;
+    kws_listener_scratch_t listener;
     struct {
       int32_t kept[KWS_NETWORK_KEPT_BYTES / 4 + 1]; /* what a part of a step leaves for the next */
       kws_frontend_scratch_t frontend;

@@ -34,7 +34,7 @@ static bool is_needed(const kws_cascade_t *cascade, const kws_listener_t *comman
 }
 
 void kws_cascade_hop(kws_cascade_t *cascade, kws_listener_t *commands,
-                     kws_network_scratch_t *scratch, const kws_vocabulary_t *vocabulary,
+                     kws_listener_scratch_t *scratch, const kws_vocabulary_t *vocabulary,
                      const kws_detector_t *detector, bool awake) {
   if (awake) {
     memcpy(kws_waker_listener_next_frame(&cascade->wake), cascade->past[cascade->newest],

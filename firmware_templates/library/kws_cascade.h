@@ -17,7 +17,7 @@ extern "C" {
 
 typedef struct {
   kws_waker_listener_t wake;
-  kws_waker_network_scratch_t scratch;
+  kws_waker_listener_scratch_t scratch;
   int16_t past[KWS_LONGEST_LAG + 1][KWS_FEATURE_COUNT]; /* a ring of the last hops' features */
   uint8_t newest;                                       /* its place in `past` */
   uint8_t stored;                                       /* since the last sleep */
@@ -34,7 +34,7 @@ int16_t *kws_cascade_next_frame(kws_cascade_t *cascade);
 
 /* Writes the scores of both networks among those of `commands`. */
 void kws_cascade_hop(kws_cascade_t *cascade, kws_listener_t *commands,
-                     kws_network_scratch_t *scratch, const kws_vocabulary_t *vocabulary,
+                     kws_listener_scratch_t *scratch, const kws_vocabulary_t *vocabulary,
                      const kws_detector_t *detector, bool awake);
 
 /* As kws_listener_span, for a label of either network. Only a command counts as decoded. */

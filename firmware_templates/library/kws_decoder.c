@@ -10,7 +10,6 @@
 
 #define BLANK 0
 #define BUCKETS (KWS_BEAM >> KWS_BUCKET_SHIFT)
-#define COUNTS (BUCKETS + ((KWS_COST_LIMIT + KWS_INSERTION_BONUS) >> KWS_BUCKET_SHIFT) + 1)
 #define CODES (1 + KWS_MAX_SLOTS)
 #define STAYS UINT16_MAX /* in place of an arc */
 /* The evidence of a path that is over. It is so far behind that it counts for nothing. */
@@ -35,33 +34,11 @@ static int32_t hops_since(const kws_decoder_t *decoder, uint16_t time) {
   return (uint16_t)(decoder->clock - time);
 }
 
-/* A way in which a path goes on. */
-typedef struct {
-  uint16_t arc;
-  uint8_t path, cost;
-} way_t;
-
-/* Once the ways are ranked, the same memory finds the new path at a node. */
-typedef union {
-  uint16_t counts[COUNTS];
-  uint8_t newest[KWS_NODE_CHAINS]; /* from 1, for each remainder of a node's number */
-  uint32_t words[(COUNTS * 2 > KWS_NODE_CHAINS ? COUNTS * 2 + 31 : KWS_NODE_CHAINS) / 32][8];
-} table_t;
-
-/* What a step works with. */
-typedef struct {
-  uint8_t costs[KWS_PHONEME_OUTPUTS];
-  int32_t best;       /* the most evidence before this step */
-  int32_t most_gain;  /* the filler's cost and the insertion bonus */
-  int32_t limit;      /* how far behind the best a path may be */
-  int32_t cut, spare; /* from this far behind, only so many more are kept */
-  table_t table;
-  way_t ways[KWS_PATHS];
-  uint8_t older[1 + KWS_PATHS]; /* the next in a chain of `newest` */
-} step_t;
+typedef kws_way_t way_t;
+typedef kws_decoder_scratch_t step_t;
 
 /* Being volatile, it does not become a call of memset, which small C libraries do byte by byte. */
-static void clear(volatile table_t *table, size_t bytes) {
+static void clear(volatile kws_ranks_t *table, size_t bytes) {
   for (size_t i = 0; i < (bytes + 31) / 32; i++) {
     table->words[i][0] = 0, table->words[i][1] = 0, table->words[i][2] = 0;
     table->words[i][3] = 0, table->words[i][4] = 0, table->words[i][5] = 0;
@@ -278,7 +255,7 @@ KWS_OUT_OF_LINE int32_t expire(kws_decoder_t *decoder, const kws_vocabulary_t *v
 /* Each path stays where it is or takes an arc, and a new one may leave the root. Returns the cost
  * of the blank. */
 KWS_OUT_OF_LINE int32_t advance(kws_decoder_t *decoder, const kws_vocabulary_t *vocabulary,
-                                const int16_t *logits, int32_t best, int32_t ways) {
+                                step_t *step, const int16_t *logits, int32_t best, int32_t ways) {
   kws_path_t *const paths = decoder->paths[decoder->current];
   kws_path_t *const root = paths + decoder->count;
   *root = (kws_path_t){.evidence = (int16_t)-decoder->lead_in,
@@ -286,17 +263,16 @@ KWS_OUT_OF_LINE int32_t advance(kws_decoder_t *decoder, const kws_vocabulary_t *
                        .start = decoder->clock,
                        .margin = UINT8_MAX};
 
-  step_t step;
-  step_costs(logits, step.costs);
-  step.best = best;
-  step.most_gain = smaller(step.costs[BLANK], KWS_FILLER_COST) + KWS_INSERTION_BONUS;
-  step.limit = step.cut = smaller(best + step.most_gain - KWS_LEAST_EVIDENCE, KWS_BEAM);
-  step.spare = 0;
+  step_costs(logits, step->costs);
+  step->best = best;
+  step->most_gain = smaller(step->costs[BLANK], KWS_FILLER_COST) + KWS_INSERTION_BONUS;
+  step->limit = step->cut = smaller(best + step->most_gain - KWS_LEAST_EVIDENCE, KWS_BEAM);
+  step->spare = 0;
   if (ways > KWS_PATHS) {
-    find_cut(&step, vocabulary, paths, root);
+    find_cut(step, vocabulary, paths, root);
   }
-  extend(decoder, vocabulary, &step, choose(&step, vocabulary, paths, decoder->count));
-  return step.costs[BLANK];
+  extend(decoder, vocabulary, step, choose(step, vocabulary, paths, decoder->count));
+  return step->costs[BLANK];
 }
 
 static bool is_same_ending(const kws_path_t *first, const uint16_t *first_ending,
@@ -406,8 +382,9 @@ KWS_OUT_OF_LINE void report_if_due(kws_decoder_t *decoder, const kws_vocabulary_
   decoder->lead_in = 0;
 }
 
-void kws_decoder_step(kws_decoder_t *decoder, const kws_vocabulary_t *vocabulary,
-                      const int16_t *logits, kws_report_t *report) {
+void kws_decoder_step(kws_decoder_t *decoder, kws_decoder_scratch_t *scratch,
+                      const kws_vocabulary_t *vocabulary, const int16_t *logits,
+                      kws_report_t *report) {
   const int32_t hops = logits ? KWS_FRAMES_PER_STEP : 1;
   int32_t lead_in = decoder->lead_in - hops * KWS_LEAD_IN_FALL;
   decoder->clock = (uint16_t)(decoder->clock + hops);
@@ -415,7 +392,7 @@ void kws_decoder_step(kws_decoder_t *decoder, const kws_vocabulary_t *vocabulary
   int32_t ways = 0;
   const int32_t best = expire(decoder, vocabulary, &ways);
   if (logits) {
-    const int32_t blank_cost = advance(decoder, vocabulary, logits, best, ways);
+    const int32_t blank_cost = advance(decoder, vocabulary, scratch, logits, best, ways);
     nominate(decoder, vocabulary);
     decoder->spoke = blank_cost != 0;
     lead_in += blank_cost;

@@ -53,12 +53,40 @@ typedef struct {
   bool spoke; /* whether the last step's best output was a phoneme */
 } kws_decoder_t;
 
+/* A way in which a path goes on. */
+typedef struct {
+  uint16_t arc;
+  uint8_t path, cost;
+} kws_way_t;
+
+#define KWS_RANKS (((KWS_BEAM + KWS_COST_LIMIT + KWS_INSERTION_BONUS) >> KWS_BUCKET_SHIFT) + 1)
+
+/* Once the ways are ranked, the same memory finds the new path at a node. */
+typedef union {
+  uint16_t counts[KWS_RANKS];
+  uint8_t newest[KWS_NODE_CHAINS]; /* from 1, for each remainder of a node's number */
+  uint32_t words[(KWS_RANKS * 2 > KWS_NODE_CHAINS ? KWS_RANKS * 2 + 31 : KWS_NODE_CHAINS) / 32][8];
+} kws_ranks_t;
+
+/* What a step works with. It needs no set-up and holds nothing between steps. */
+typedef struct {
+  uint8_t costs[KWS_PHONEME_OUTPUTS];
+  int32_t best;       /* the most evidence before this step */
+  int32_t most_gain;  /* the filler's cost and the insertion bonus */
+  int32_t limit;      /* how far behind the best a path may be */
+  int32_t cut, spare; /* from this far behind, only so many more are kept */
+  kws_ranks_t table;
+  kws_way_t ways[KWS_PATHS];
+  uint8_t older[1 + KWS_PATHS]; /* the next in a chain of `newest` */
+} kws_decoder_scratch_t;
+
 void kws_decoder_init(kws_decoder_t *decoder);
 
-/* Takes the Q8 logits of the blank and the phonemes, or NULL for a hop that is asleep. Writes the
- * report only if there is one. */
-void kws_decoder_step(kws_decoder_t *decoder, const kws_vocabulary_t *vocabulary,
-                      const int16_t *logits, kws_report_t *report);
+/* Takes the Q8 logits of the blank and the phonemes, or NULL for a hop that is asleep. Such a hop
+ * leaves `scratch` as it is. Writes the report only if there is one. */
+void kws_decoder_step(kws_decoder_t *decoder, kws_decoder_scratch_t *scratch,
+                      const kws_vocabulary_t *vocabulary, const int16_t *logits,
+                      kws_report_t *report);
 
 /* How many hops ago the oldest of the promising paths began, or 0. */
 uint16_t kws_decoder_begun(const kws_decoder_t *decoder);

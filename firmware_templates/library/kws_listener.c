@@ -89,13 +89,13 @@ static uint16_t reported_label(const kws_listener_t *listener, const kws_vocabul
 }
 
 /* A phrase's score is exp(-cost per phoneme), in the hop in which it is reported with no doubt. */
-static void score_phrase(kws_listener_t *listener, const kws_vocabulary_t *vocabulary,
-                         const int16_t *logits, bool awake) {
+static void score_phrase(kws_listener_t *listener, kws_decoder_scratch_t *scratch,
+                         const kws_vocabulary_t *vocabulary, const int16_t *logits, bool awake) {
   kws_report_t *report = &listener->report;
   kws_prominence_hear(&listener->prominence, awake ? kws_listener_frame(listener) : NULL);
   report->word = 0;
   if (listener->stepped || !awake) {
-    kws_decoder_step(&listener->decoder, vocabulary, awake ? logits : NULL, report);
+    kws_decoder_step(&listener->decoder, scratch, vocabulary, awake ? logits : NULL, report);
   }
   if (report->word) {
     const uint32_t score = decay(kws_prominence_cost(&listener->prominence, &report->path));
@@ -108,16 +108,16 @@ static void score_phrase(kws_listener_t *listener, const kws_vocabulary_t *vocab
 }
 #endif
 
-void kws_listener_hop(kws_listener_t *listener, kws_network_scratch_t *scratch,
+void kws_listener_hop(kws_listener_t *listener, kws_listener_scratch_t *scratch,
                       const kws_vocabulary_t *vocabulary, bool awake) {
   int16_t logits[KWS_OUTPUTS];
-  listener->stepped = awake && run_network(listener, scratch, logits);
+  listener->stepped = awake && run_network(listener, &scratch->network, logits);
   if (listener->stepped) {
     softmax(logits, listener->latest);
   }
   score_words(listener, vocabulary, awake);
 #if KWS_PHRASES
-  score_phrase(listener, vocabulary, logits + KWS_WORD_OUTPUTS, awake);
+  score_phrase(listener, &scratch->decoder, vocabulary, logits + KWS_WORD_OUTPUTS, awake);
 #endif
 }
 

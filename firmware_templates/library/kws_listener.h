@@ -33,6 +33,14 @@ typedef struct {
   bool stepped;         /* whether the last hop completed a step of the network */
 } kws_listener_t;
 
+/* The search runs when a step of the network is complete, so the two share their memory. */
+typedef union {
+  kws_network_scratch_t network;
+#if KWS_PHRASES
+  kws_decoder_scratch_t decoder;
+#endif
+} kws_listener_scratch_t;
+
 void kws_listener_init(kws_listener_t *listener);
 
 static inline int16_t *kws_listener_frame(kws_listener_t *listener) {
@@ -46,7 +54,7 @@ static inline int16_t *kws_listener_next_frame(kws_listener_t *listener) {
 }
 
 /* Writes the scores of a hop. One that is not awake counts as certain silence. */
-void kws_listener_hop(kws_listener_t *listener, kws_network_scratch_t *scratch,
+void kws_listener_hop(kws_listener_t *listener, kws_listener_scratch_t *scratch,
                       const kws_vocabulary_t *vocabulary, bool awake);
 
 /* When the speech behind the last hop's score of a label began and ended, in hops before it.

@@ -15,6 +15,7 @@ typedef struct {
 static struct { uint16_t rounds, arc_count, path_count, arcs[KWS_PATHS]; } guess;
 static case_t best, tried;
 static kws_decoder_t decoder;
+static kws_decoder_scratch_t scratch;
 static kws_report_t report;
 
 static uint32_t below(uint32_t limit) {
@@ -73,7 +74,7 @@ static void change(void) {
 static uint32_t ticks(void) {
   decoder = tried.decoder;
   timer_start();
-  kws_decoder_step(&decoder, &kws_own_vocabulary, tried.logits, &report);
+  kws_decoder_step(&decoder, &scratch, &kws_own_vocabulary, tried.logits, &report);
   return timer_stop();
 }
 
@@ -98,7 +99,7 @@ int main(void) {
   const int given = host_open("case.in", HOST_READ);
   if (given >= 0) {
     host_read(given, &tried, sizeof tried);
-    kws_decoder_step(&tried.decoder, &kws_own_vocabulary, tried.logits, &report);
+    kws_decoder_step(&tried.decoder, &scratch, &kws_own_vocabulary, tried.logits, &report);
     return 0;
   }
   host_read(host_open("arcs.in", HOST_READ), &guess, sizeof guess);
