@@ -13,7 +13,7 @@ from gru_kws.model.recipe import Recipe
 
 _CYCLES_PER_WORD_OUTPUT = 45
 _SEARCH_ON_SPEECH = 0.7
-"""About how much of its bound the search takes in its worst step on speech."""
+"""The share of the search's bound that the schedule allows for. Speech takes less than that."""
 _LISTENER = "kws_listener.h", "kws_listener.c", "kws_config.h.j2", "kws_tables.h", "kws_tables.c.j2"
 _DECODER = "kws_decoder.h", "kws_decoder.c", "kws_prominence.h", "kws_prominence.c"
 _SPOTTER = "kws.h", "kws.c", "kws_labels.c.j2", "kws_detector.h", "kws_detector.c"

@@ -44,14 +44,14 @@ def most_cycles(settings: SpotterSettings) -> int:
     sources = _SOURCE + _ARC * leaving + _SOURCE_IN_PAUSE * (after_word & (leaving > 0))
     sources += ranks * (_RANKED_SOURCE + _RANKED_ARC * leaving)
 
-    in_chain = np.minimum(np.bincount(nodes % NODE_CHAINS)[nodes % NODE_CHAINS], paths)
     arriving = _WAY + _WAY_PER_CODE * codes + _WORD_END * after_word
-    arriving += _OTHER_IN_CHAIN * (in_chain - 1)
     firsts = arriving + _NEW_PATH + _RIVAL * (leaving > 0)
     firsts += (_COMPLETE + _COMPLETE_PER_CODE * codes) * (own.node_endings > 0)
     # One path may stay at a node, and each arc may bring another.
     merges = (arriving + _MERGE + _MERGE_PER_CODE * codes)[targets]
     arrivals = _dearest(np.concatenate([firsts[1:], merges]), min(ways, paths))
+    passed = np.minimum(np.arange(min(ways, paths)), (len(nodes) - 1) // NODE_CHAINS)
+    arrivals += _OTHER_IN_CHAIN * int(passed.sum())
 
     fixed = _STEP + _STEP_PER_CODE * codes + ranks * _RANKING + int(sources[0])
     return fixed + _dearest(sources[1:], paths) + arrivals
