@@ -34,7 +34,7 @@ def test_the_demo_is_heard(cli, engine):
     heard = events(cli("detect", demo.PATH, "--on", engine, "--json"))
     assert [event["word"] for event in heard] == WORDS
     for slot, event in enumerate(heard):
-        assert list(event) == ["file", "time", "word", "score"]
+        assert list(event) == ["file", "time", "word", "score", "start", "end", "slots"]
         assert event["file"] == str(demo.PATH)
         assert 1.5 * slot < event["time"] < 1.5 * (slot + 1)
         assert 0 < event["score"] <= 1

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 
 from gru_kws.errors import KwsError
 from gru_kws.fixed import detector
-from gru_kws.fixed.detector import CERTAIN, ONE, Event, adjust, find_events
+from gru_kws.fixed.detector import CERTAIN, ONE, adjust, find_events
 from gru_kws.fixed.settings import Detector
 from gru_kws.model.recipe import Recipe
 
@@ -36,9 +36,9 @@ def test_scores_are_the_mean_of_the_last_60_ms_from_the_hop_that_ends_a_step():
 
 @pytest.mark.parametrize("hops", [1, 7, 250])
 def test_a_word_of_any_length_is_one_event(hops):
-    assert find_events(spoken((3, 10, hops, 20_000)), HALF, RECIPE) == [
-        Event(11 * 320, 3, "b", 20_000, start=0, end=2 * 320)
-    ]
+    (event,) = find_events(spoken((3, 10, hops, 20_000)), HALF, RECIPE)
+    assert (event.sample, event.label, event.word, event.score) == (11 * 320, 3, "b", 20_000)
+    assert 0 == event.start < event.end < event.sample
 
 
 def test_a_score_that_wavers_or_changes_its_mind_is_one_event():

@@ -1,4 +1,4 @@
-"""Never write format1/ again: a change that breaks its folders breaks users' models too."""
+"""Never write format1/ or format2/ again: what breaks their folders breaks users' models too."""
 
 import hashlib
 import json
@@ -14,10 +14,12 @@ import tomli_w
 from gru_kws.data import audio
 from gru_kws.engines import open_engine
 from gru_kws.errors import KwsError
+from gru_kws.fixed import detector
 from gru_kws.fixed.settings import Detector
 from gru_kws.model import migrations, recipe
 from gru_kws.model.folder import load, save
 from gru_kws.model.recipe import Recipe, read_recipe
+from logits import spikes
 from models import random_model
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -57,7 +59,7 @@ def test_a_later_format_with_a_new_key_opens_format_1(monkeypatch):
         patience_ms: int = 70
 
     class LaterRecipe(Recipe):
-        format: Literal[3] = 3
+        format: Literal[4] = 4
         detector: LaterDetector = LaterDetector()
 
     monkeypatch.setattr(recipe, "Recipe", LaterRecipe)
@@ -66,8 +68,8 @@ def test_a_later_format_with_a_new_key_opens_format_1(monkeypatch):
     with pytest.raises(KwsError, match=r"lacks detector\.patience_ms"):
         load(FORMAT_1 / "shipped")
     steps[-1] = migrations.Step(implied={"detector.patience_ms": 0})
-    detector = load(FORMAT_1 / "shipped").recipe.detector
-    assert (detector.patience_ms, detector.hold_off_ms) == (0, 500)
+    settings = load(FORMAT_1 / "shipped").recipe.detector
+    assert (settings.patience_ms, settings.hold_off_ms) == (0, 500)
 
 
 @pytest.mark.parametrize(
@@ -106,3 +108,49 @@ def test_sorting_an_old_folder_swaps_no_words(old):
     (old / "recipe.toml").write_text(tomli_w.dumps(table | {"words": words[::-1]}))
     with pytest.raises(KwsError, match="in one order"):
         load(old)
+
+
+FORMAT_2 = FORMAT_1.with_name("format2")
+
+
+def test_trained_words_of_format_2_keep_their_id_and_their_metrics():
+    model = load(FORMAT_2 / "trained")
+    assert model.wake and not model.metrics_are_stale
+    assert model.id == json.loads((FORMAT_2 / "trained/metrics.json").read_text())["model"]
+
+
+def test_typed_phrases_of_format_2_open_whole_and_are_saved_in_the_current_format(tmp_path):
+    written = tomllib.loads((FORMAT_2 / "typed/recipe.toml").read_text())
+    model = load(FORMAT_2 / "typed")
+    assert list(model.words) == written["words"]
+    assert {k: list(v) for k, v in model.recipe.pronunciations.items()} == written["pronunciations"]
+    save(model, tmp_path)
+    assert load(tmp_path).id == model.id
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("phrase", ["computer", "snowboy"])
+def test_typed_phrases_of_format_2_are_heard_within_2_points(data, phrase):
+    engine = open_engine("host", load(FORMAT_2 / "typed"))
+    takes = map(audio.read, audio.recordings(data / "wake_words/validation" / phrase))
+    traces = engine.run_each(np.pad(take, (8000, 16_000)) for take in takes)
+    hit_rate = np.mean([[event.word for event in trace.events] == [phrase] for trace in traces])
+    assert hit_rate >= json.loads((FORMAT_2 / "typed_hit_rates.json").read_text())[phrase] - 0.02
+
+
+def test_a_recipe_of_format_2_keeps_its_phrases_and_gets_the_checks_of_each_word():
+    read = read_recipe(FORMAT_2 / "typed/recipe.toml")
+    assert read.pronunciations == load(FORMAT_2 / "typed").recipe.pronunciations
+    assert (read.decoder.cost_limit, read.decoder.pause_ms) == (9, 480)
+    assert read.decoder.word_cost == Recipe().decoder.word_cost
+
+
+def test_an_old_phrase_still_waits_in_a_pause_for_a_longer_one(tmp_path):
+    old = Path(shutil.copytree(FORMAT_2 / "typed", tmp_path / "old"))
+    table = tomllib.loads((old / "recipe.toml").read_text())
+    table["pronunciations"]["snowboy"] = ["L AY T S"]
+    (old / "recipe.toml").write_text(tomli_w.dumps(table))
+    model = load(old)
+    scores = detector.scores(spikes("L AY T S . . . . . . AO F"), model.recipe, ())
+    events = detector.find_events(scores, model.fixed_thresholds, model.recipe)
+    assert [event.word for event in events] == ["lights off"]

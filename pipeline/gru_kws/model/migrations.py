@@ -64,16 +64,44 @@ def _folder_1_to_2(texts: Texts) -> Texts:
     return replace(texts, index=index, metrics=metrics)
 
 
-_STEPS_PER_PHONEME = 2.2
+LONGEST_WINDOW_MS = 30_000
+_STEPS_PER_PHONEME = 1.6
+_LIKE_THE_PREFIX_TREE = {
+    "paths": 32,
+    "filler_cost": 3.0,
+    "prior_weight": 0.0,
+    "insertion_bonus": 1.0,
+    "word_cost": 15.0,  # its pronunciations do not show where words end
+    "word_slack": 2.5,
+    "least_margin": 1.0,
+    "room_for_slots": 0,
+}
+"""For a folder, whose thresholds are set. A recipe by itself gets today's safer defaults."""
+
+
+def _with_word_ends(phrases: Table) -> Table:
+    """Where one phrase continues another, a word ends, so the decoder waits there in a pause."""
+    said = {text: [each] if isinstance(each, str) else each for text, each in phrases.items()}
+    whole = {tuple(each.split()) for variants in said.values() for each in variants}
+
+    def marked(parts: tuple[str, ...]) -> str:
+        ends = [parts[:count] in whole for count in range(len(parts) - 1)] + [False]
+        return " ".join("| " * end + part for end, part in zip(ends, parts, strict=True))
+
+    return {text: [marked(tuple(one.split())) for one in each] for text, each in said.items()}
 
 
 def _folder_2_to_3(texts: Texts) -> Texts:
     """A path used to pay for each step, so a phrase now scores more, and so must its threshold."""
-    gain = math.exp(_STEPS_PER_PHONEME * texts.recipe.get("decoder", {}).get("step_cost", 0))
-    thresholds = dict(texts.index["thresholds"])
-    for phrase in thresholds.keys() & texts.recipe.get("pronunciations", {}).keys():
+    if not (phrases := texts.recipe.get("pronunciations")):
+        return texts
+    decoder, thresholds = texts.recipe["decoder"], dict(texts.index["thresholds"])
+    gain = math.exp(_STEPS_PER_PHONEME * decoder["step_cost"])
+    for phrase in thresholds.keys() & phrases.keys():
         thresholds[phrase] = min(round(thresholds[phrase] * gain, 4), 1)
-    return replace(texts, index=texts.index | {"thresholds": thresholds})
+    recipe = texts.recipe | {"decoder": _LIKE_THE_PREFIX_TREE | decoder}
+    recipe["pronunciations"] = _with_word_ends(phrases)
+    return replace(texts, index=texts.index | {"thresholds": thresholds}, recipe=recipe)
 
 
 STEPS = [
@@ -92,17 +120,7 @@ STEPS = [
     Step(
         moved={"decoder.most_cost": "decoder.cost_limit"},
         dropped=("decoder.step_cost", "decoder.phoneme_bonus", "decoder.room_for_phonemes"),
-        implied={
-            "detector.longest_window_ms": 30_000,
-            "decoder.paths": 32,
-            "decoder.filler_cost": 3.0,
-            "decoder.prior_weight": 0.0,
-            "decoder.insertion_bonus": 1.0,
-            "decoder.word_cost": 15.0,  # its pronunciations do not show where words end
-            "decoder.word_slack": 2.5,
-            "decoder.least_margin": 1.0,
-            "decoder.room_for_slots": 0,
-        },
+        implied={"detector.longest_window_ms": LONGEST_WINDOW_MS},
         folder=_folder_2_to_3,
     ),
 ]
@@ -154,7 +172,7 @@ def upgrade_folder(texts: Texts, index_source: str, recipe_source: str) -> Texts
             texts = step.folder(texts)
         except KwsError as error:
             raise KwsError(f"{index_source}: {error}") from None
-        except (KeyError, TypeError, AttributeError, OverflowError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise KwsError(f"{index_source} is damaged: {error!r:.80}") from None
     recipe = upgrade_recipe({"format": version} | texts.recipe, recipe_source)
     return replace(texts, index=texts.index | {"format": current_format()}, recipe=recipe)

@@ -16,6 +16,7 @@ from gru_kws.fixed.listener import Listener
 from gru_kws.fixed.network import Network, RunNetwork
 from gru_kws.fixed.spotter import Spotter
 from gru_kws.model.floating import FloatNetwork
+from gru_kws.model.migrations import LONGEST_WINDOW_MS
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.scaling import Scaling
 from gru_kws.model.tflite import read_network
@@ -196,7 +197,8 @@ class Model:
         else:
             settings = self.recipe.model_dump(include={"words", "wake", *AUDIO_SECTIONS})
             settings["trained_words"] = self.trained_words
-            if self.wake is None:
+            # Format 2 had no such key, and a model of trained words keeps its ID and its metrics.
+            if self.wake is None or self.recipe.detector.longest_window_ms == LONGEST_WINDOW_MS:
                 del settings["detector"]["longest_window_ms"]
             if self.recipe.decodes:
                 settings |= self.recipe.model_dump(include={"pronunciations", "decoder"})
