@@ -1,23 +1,20 @@
-"""The C decoder against the integer model, and phrase tables that are loaded at run time."""
-
-import functools
-import struct
-import subprocess
-import zlib
-from pathlib import Path
+"""The C decoder against the integer model."""
 
 import numpy as np
 import pytest
 
 from gru_kws.codegen import library
-from gru_kws.codegen.vocabulary import constant_names, phrase_table
+from gru_kws.codegen.templates import Templates
+from gru_kws.codegen.vocabulary import constant_names
 from gru_kws.engines import Trace, open_engine
+from gru_kws.model.recipe import Recipe
 from gru_kws.targets import demo
-from models import phrase_model
+from gru_kws.targets import probe as probing
+from logits import phonemes, scripted_program, spikes
+from models import phrase_model, typed_model
 from sounds import room
 
 PCM = np.concatenate([demo.recording()[:50_000], room(-200, 1.5), demo.recording()[50_000:]])
-LOADED, DAMAGED, FOR_ANOTHER_MODEL, TOO_LARGE, MISALIGNED = range(5)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +36,7 @@ def test_every_engine_decodes_as_the_integer_model(engine, phrases, frames):
     got = open_engine(engine, model).run(PCM)
     np.testing.assert_array_equal(got.scores, expected.scores)
     np.testing.assert_array_equal(got.states, expected.states)
-    assert got.events == expected.events
+    assert (got.events, got.reports) == (expected.events, expected.reports)
 
 
 def test_a_library_without_phrases_has_no_decoder_and_no_phoneme_rows():
@@ -49,69 +46,57 @@ def test_a_library_without_phrases_has_no_decoder_and_no_phoneme_rows():
 
 
 def test_each_word_has_a_constant_of_its_own():
-    names = constant_names(["Hey, lamp!", "don't", "count", "开灯", "a b", "a-b", "?"])
+    names = constant_names(
+        Recipe(words=["Hey, lamp!", "don't", "count", "开灯", "a b", "a-b", "?"])
+    )
     assert names == ["HEY_LAMP", "DONT", "COUNT", "LABEL_5", "LABEL_6", "LABEL_7", "LABEL_8"]
 
 
-@pytest.fixture(scope="module")
-def load(tmp_path_factory):
-    """Gives what kws_load_phrases returned for each table, and then the events."""
-    folder = tmp_path_factory.mktemp("library")
-    for name, text in library.sources(phrase_model(5)).items():
-        (folder / name).write_text(text)
-    sources = Path(__file__).with_name("load_phrases.c"), *folder.glob("*.c")
-    warnings = "-Wall", "-Wextra", "-Wconversion", "-Wpedantic", "-Werror"
-    checks = "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
-    subprocess.run(["gcc", "-std=c99", *warnings, *checks, "-I.", *sources], cwd=folder, check=True)
-
-    def run(*tables, offset=0):
-        script = b"".join(struct.pack("<2I", len(table), offset) + table for table in tables)
-        lines = (
-            subprocess.run(
-                [folder / "a.out"],
-                input=struct.pack("<I", len(tables)) + script + PCM.tobytes(),
-                env={"ASAN_OPTIONS": "detect_leaks=0"},
-                stdout=subprocess.PIPE,
-                check=True,
-            )
-            .stdout.decode()
-            .splitlines()
-        )
-        return [int(line) for line in lines[: len(tables)]], lines[len(tables) :]
-
-    return run
+def test_a_phrase_cannot_take_the_constant_that_another_falls_back_on():
+    names = constant_names(Recipe(words=["label 9", *"abcdef", "开灯"]))
+    assert (names[0], names[-1]) == ("LABEL_2", "LABEL_9")
 
 
-@functools.cache
-def printed(model):
-    events = open_engine("reference", model).run(PCM).events
-    assert events
-    return [f"{event.sample} {event.score} {event.word}" for event in events]
+@pytest.mark.slow
+@pytest.mark.parametrize(("paths", "frames"), [(32, 2), (3, 1)])
+def test_the_c_decodes_any_logits_as_the_integer_model(tmp_path, paths, frames):
+    say = "set {1..60:minutes} minute[s]", "turn on the (fan|light)", "heat {-9..9}", "go", "go on"
+    settings = {"decoder": {"paths": paths}, "detector": {"wake_window_ms": 60_000}}
+    model = typed_model(*say, wake="hey chef", base=phrase_model(0, frames), **settings)
+    probe = Templates().files(["apps/probe/probe.c", "apps/probe/probe.h"])
+    run = scripted_program(model, tmp_path, "probe_main.c", probe)
 
+    rng = np.random.default_rng(paths)
+    texts = "hey chef", "set fifty minutes", "turn off the fan", "heat minus four", "go", "go on"
+    talk = np.vstack([spikes(phonemes(text), words=2, tail=8) for text in texts])
+    shape = 60, talk.shape[1]
+    all_but_blanks = np.zeros(shape)
+    all_but_blanks[:, 4] = -32768
+    logits = np.vstack(
+        [
+            talk,
+            talk // 2 + rng.integers(0, 1500, talk.shape),
+            rng.integers(0, 600, shape),  # everything is likely, so the beam is full
+            256 * rng.integers(0, 2, shape),  # ties
+            all_but_blanks,
+            rng.choice([-32768, 32767], shape),
+            talk,
+        ]
+    ).astype(np.int16)
+    naps = [part for _ in range(frames * 4) for part in (PCM[:48_000], room(-200, 1))]
+    pcm = np.concatenate(naps)
 
-def test_a_loaded_table_gives_the_events_of_its_own_model(load):
-    own, other = phrase_model(5), phrase_model(12, seed=1)
-    assert printed(own) != printed(other)
-    assert load(phrase_table(other)) == ([LOADED], printed(other))
-    assert load(phrase_table(other) + b"\xff" * 99) == ([LOADED], printed(other))
-    assert load(phrase_table(other), b"") == ([LOADED, LOADED], printed(own))
+    rows = iter(np.vstack([logits, np.zeros((len(pcm) // 320, shape[1]), np.int16)]))
 
+    def network(features):
+        taken = np.array([next(rows) for _ in features], np.int16).reshape(-1, shape[1])
+        return taken, np.zeros((len(features), model.network.state_size), np.int32)
 
-def test_a_table_that_is_refused_changes_nothing(load):
-    table, own = phrase_table(phrase_model(12, seed=1)), printed(phrase_model(5))
-    flipped = [table[:i] + bytes([table[i] ^ 1]) + table[i + 1 :] for i in range(len(table))]
-    cut = [table[:size] for size in range(1, len(table), 7)]
-    assert load(*flipped, *cut) == ([DAMAGED] * len(flipped + cut), own)
-    assert load(phrase_table(phrase_model(5, frames=1))) == ([FOR_ANOTHER_MODEL], own)
-    assert load(phrase_table(phrase_model(30))) == ([TOO_LARGE], own)
-    assert load(table, offset=1) == ([MISALIGNED], own)
-
-
-def test_a_right_checksum_lets_no_wrong_index_through(load):
-    table = phrase_table(phrase_model(5))
-    words, nodes = struct.unpack_from("<H2xH", table, 28)
-    last_node = 36 + 4 * words + 8 * (nodes - 1)
-    places = 30, 38, *range(last_node + 1, last_node + 6), len(table) - 1
-    bodies = [table[12:i] + b"\xfe" + table[i + 1 :] for i in places]
-    tables = [table[:8] + struct.pack("<I", zlib.crc32(body)) + body for body in bodies]
-    assert load(*tables)[0] == [DAMAGED] * len(tables)
+    expected = model.spotter(lambda _: network).process(pcm)
+    assert len({report.doubt for report in expected.reports}) >= 3
+    assert any(event.slots for event in expected.events) and not expected.awake.all()
+    assert expected.stepped.sum() > len(logits) - len(talk)
+    records = np.frombuffer(run(pcm.tobytes(), logits), probing.record_type(model))
+    np.testing.assert_array_equal(records["scores"], expected.scores)
+    assert list(probing.reports(model, records, 0)) == expected.reports
+    assert list(probing.events(model, records)) == expected.events
