@@ -172,7 +172,7 @@ def test_a_miss_that_is_heard_alone_is_explained_by_what_came_before_it(
     expect(page.locator("#peaks .heard b")).to_have_text(["yes"])
     for text in ("too soon after the word before it", "Alone, from a fresh state", "down/a.wav"):
         expect(page.locator("#in-stream")).to_contain_text(text)
-    stream = np.concatenate([clips["down"], np.zeros(16_000, np.int16), clips["yes"], audio.TAIL])
+    stream = np.concatenate([np.pad(clips["down"], (0, 16_000)), np.pad(clips["yes"], (0, 8000))])
     assert np.array_equal(sound_of(page.locator("#in-stream audio")), stream)
 
 
@@ -296,7 +296,8 @@ def test_each_peak_has_its_reason_and_the_wake_window_is_drawn(
       const solid = row.filter((_, at) => at % 4 === 3);
       return [solid.indexOf(255) / canvas.width, solid.lastIndexOf(255) / canvas.width];
     }"""
-    drawn = 6.5 * np.array(page.locator("#window").evaluate(painted))
+    seconds = (len(demo.recording()) + len(audio.TAIL)) / 16_000
+    drawn = seconds * np.array(page.locator("#window").evaluate(painted))
     assert drawn == pytest.approx([wake.time, wake.time + 1], abs=0.06)
 
 
