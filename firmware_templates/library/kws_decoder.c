@@ -50,11 +50,13 @@ static int32_t output_of(const int16_t *logits, size_t output) {
   return (logits[output] >> KWS_LOGIT_TO_COST_SHIFT) - kws_penalties[output];
 }
 
-KWS_OUT_OF_LINE void step_costs(const int16_t *logits, uint8_t *costs) {
-  int32_t top = output_of(logits, BLANK);
-  for (size_t i = 1; i < KWS_PHONEME_OUTPUTS; i++) {
+KWS_OUT_OF_LINE void step_costs(const int16_t *restrict logits, uint8_t *restrict costs) {
+  int32_t top = INT16_MIN;
+  KWS_BY_EIGHTS
+  for (size_t i = 0; i < KWS_PHONEME_OUTPUTS; i++) {
     top = larger(top, output_of(logits, i));
   }
+  KWS_BY_EIGHTS
   for (size_t i = 0; i < KWS_PHONEME_OUTPUTS; i++) {
     costs[i] = (uint8_t)smaller(top - output_of(logits, i), KWS_COST_LIMIT);
   }

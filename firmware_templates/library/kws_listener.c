@@ -39,6 +39,7 @@ static uint32_t decay(uint32_t drop) {
 
 KWS_OUT_OF_LINE void softmax(const int16_t *logits, int16_t *probabilities) {
   int32_t top = logits[0];
+  KWS_BY_EIGHTS
   for (size_t i = 1; i < KWS_WORD_OUTPUTS; i++) {
     top = logits[i] > top ? logits[i] : top;
   }
@@ -48,6 +49,7 @@ KWS_OUT_OF_LINE void softmax(const int16_t *logits, int16_t *probabilities) {
     weights[i] = decay((uint32_t)(top - logits[i]));
     total += weights[i];
   }
+  KWS_BY_EIGHTS
   for (size_t i = 0; i < KWS_WORD_OUTPUTS; i++) {
     probabilities[i] = (int16_t)(weights[i] * INT16_MAX / total);
   }
@@ -60,10 +62,17 @@ KWS_OUT_OF_LINE void score_words(kws_listener_t *listener, const kws_vocabulary_
   if (++listener->oldest == KWS_SMOOTHING_HOPS) {
     listener->oldest = 0;
   }
+  if (awake) {
+    memcpy(newest, listener->latest, sizeof listener->latest);
+  } else {
+    memset(newest, 0, sizeof listener->latest);
+    newest[0] = INT16_MAX;
+  }
+
   int16_t means[KWS_WORD_OUTPUTS];
   int32_t unknown = 0; /* all that is neither silence nor a word of the vocabulary */
+  KWS_BY_EIGHTS
   for (size_t i = 0; i < KWS_WORD_OUTPUTS; i++) {
-    newest[i] = (int16_t)(awake ? listener->latest[i] : i ? 0 : INT16_MAX);
     int32_t sum = 0;
     for (size_t hop = 0; hop < KWS_SMOOTHING_HOPS; hop++) {
       sum += listener->recent[hop][i];
@@ -74,7 +83,7 @@ KWS_OUT_OF_LINE void score_words(kws_listener_t *listener, const kws_vocabulary_
   for (size_t word = 0; word < vocabulary->word_count; word++) {
     const size_t output = vocabulary->words[word].output;
     const int16_t score = (int16_t)(output ? means[output] : 0);
-    listener->scores[kws_label_of(vocabulary, word)] = score;
+    listener->scores[KWS_PHRASES ? kws_label_of(vocabulary, word) : KWS_FIRST_WORD + word] = score;
     unknown -= score;
   }
   listener->scores[0] = means[0];

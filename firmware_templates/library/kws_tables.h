@@ -18,6 +18,13 @@ extern "C" {
 #define KWS_OUT_OF_LINE static
 #endif
 
+/* Before a loop so short that its branch would take a third of the time. */
+#if defined(__GNUC__) && __GNUC__ >= 8 && defined(__thumb2__) && !defined(__OPTIMIZE_SIZE__)
+#define KWS_BY_EIGHTS _Pragma("GCC unroll 8")
+#else
+#define KWS_BY_EIGHTS
+#endif
+
 typedef struct {
   uint16_t threshold; /* Q15, at the default sensitivity */
   uint16_t output;    /* the network's output for a trained word; else 0 */

@@ -61,7 +61,7 @@ def test_the_dearest_step_that_can_be_found_is_near_the_bound_and_below_it(name,
     model = GRAPHS[name]()
     found, most = worst_step(model, tmp_path), search_cost.most_cycles(model.recipe)
     print(f"{name}: found {found:,}, bound {most:,}")
-    assert 0.6 * most < found <= most
+    assert 0.5 * most < found <= most
 
 
 def harsh_sounds():

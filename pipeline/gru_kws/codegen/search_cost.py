@@ -18,7 +18,7 @@ NODE_CHAINS = 256
 """The search finds the path at a node among those whose numbers leave the same remainder."""
 
 # Each step prices the outputs, makes the root, and may choose a candidate and report it.
-_STEP, _STEP_PER_CODE = 2050, 30
+_STEP, _STEP_PER_CODE = 1850, 30
 # A path that leaves a node. It is ranked only if there are more ways to go on than paths.
 _SOURCE, _SOURCE_IN_PAUSE, _ARC = 87, 18, 23
 _RANKING, _RANKED_SOURCE, _RANKED_ARC = 760, 52, 21
