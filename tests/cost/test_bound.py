@@ -37,7 +37,11 @@ def first_guesses(own, paths):
     sources = np.repeat(np.arange(len(leaving)), leaving)
     ends = np.bincount(sources, own.node_endings[targets] > 0, len(leaving))
     nodes, arcs = np.unique(targets, return_index=True)
-    for worth in (leaving, leaving + 5 * ends, -(np.arange(len(leaving)) % search_cost.NODE_CHAINS)):
+    for worth in (
+        leaving,
+        leaving + 5 * ends,
+        -(np.arange(len(leaving)) % search_cost.NODE_CHAINS),
+    ):
         yield arcs[np.argsort(-worth[nodes], kind="stable")][:paths]
 
 
