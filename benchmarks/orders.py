@@ -53,6 +53,7 @@ def main() -> None:
     parser.add_argument("--model", required=True)
     parser.add_argument("--speech", type=Path, metavar="DIR")
     parser.add_argument("--snr", type=int, nargs="+", default=KITCHEN_DB, metavar="DB")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="where to write the figures too")
     args = parser.parse_args()
 
     model, files = load(args.model), audio.recordings(args.sentences / args.split / "coffee")
@@ -76,6 +77,9 @@ def main() -> None:
         others = fired[~known].mean() if not known.all() else np.nan
         rows[name] = right[known].mean(), (fired & ~right)[known].mean(), others
     rows["kitchen, mean"] = tuple(np.mean([rows[n] for n in rows if "kitchen" in n], axis=0))
+    if args.json:
+        shares = {name: {"right": row[0], "wrong": row[1]} for name, row in rows.items()}
+        args.json.write_text(json.dumps(shares))
     for name, row in rows.items():
         print(
             f"| {name} | {' | '.join(f'{100 * share:.1f}'.replace('nan', '') for share in row)} |"
