@@ -267,7 +267,7 @@ KWS_OUT_OF_LINE int32_t advance(kws_decoder_t *decoder, const kws_vocabulary_t *
 
   step_costs(logits, step->costs);
   step->best = best;
-  step->most_gain = smaller(step->costs[BLANK], KWS_FILLER_COST) + KWS_INSERTION_BONUS;
+  step->most_gain = smaller(step->costs[BLANK], vocabulary->filler_cost) + KWS_INSERTION_BONUS;
   step->limit = step->cut = smaller(best + step->most_gain - KWS_LEAST_EVIDENCE, KWS_BEAM);
   step->spare = 0;
   if (ways > KWS_PATHS) {

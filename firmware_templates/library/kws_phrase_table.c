@@ -18,7 +18,7 @@ typedef struct {
   char network_id[sizeof KWS_NETWORK_ID - 1];
   kws_timing_t timing;
   uint16_t word_count, wake_word, slot_count, value_count;
-  uint16_t node_count, arc_count, word_end_count, ending_count, unused;
+  uint16_t node_count, arc_count, word_end_count, ending_count, filler_cost;
 } header_t;
 
 static uint32_t crc32(const uint8_t *bytes, size_t count) {
@@ -139,6 +139,7 @@ static kws_load_result_t read_arrays(const header_t *header, const uint8_t *tabl
   *found = (kws_vocabulary_t){.timing = header->timing,
                               .word_count = header->word_count,
                               .wake_word = header->wake_word,
+                              .filler_cost = header->filler_cost,
                               .slot_count = header->slot_count,
                               .value_count = header->value_count};
   const uint8_t *at = table + sizeof *header;

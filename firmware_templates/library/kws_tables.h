@@ -73,6 +73,7 @@ typedef struct {
   uint16_t word_count;
   uint16_t wake_word; /* its place in `words` from KWS_FIRST_WORD, or 0 if there is none */
 #if KWS_PHRASES
+  uint16_t filler_cost; /* Q4 nats */
   uint16_t slot_count, value_count;
   const kws_node_t *nodes;
   const kws_arc_t *arcs;

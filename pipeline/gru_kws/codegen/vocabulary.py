@@ -11,6 +11,7 @@ from typing import Self
 
 from gru_kws.errors import KwsError
 from gru_kws.fixed import detector, graph
+from gru_kws.fixed.decoder import Constants
 from gru_kws.fixed.grammar import Slot, Value
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
@@ -127,6 +128,7 @@ def phrase_table(model: Model) -> bytes:
     counts = len(own.words), own.wake_word, len(own.slots), len(own.value_ids)
     sizes = len(own.nodes) - 1, len(own.arcs), len(own.word_ends)
     endings = len(own.endings) // (2 + len(own.slots))
+    filler_cost = Constants.of(model.recipe).filler_cost
     arrays: dict[str, Rows] = {
         "<3i2H": own.slots,
         "<i": [(number,) for number in own.value_ids],
@@ -135,7 +137,9 @@ def phrase_table(model: Model) -> bytes:
         "<H2B": own.word_ends,
         "<H": [(number,) for number in own.endings],
     }
-    body = model.network_id.encode() + struct.pack("<11H2x", *own.timing, *counts, *sizes, endings)
+    body = model.network_id.encode() + struct.pack(
+        "<12H", *own.timing, *counts, *sizes, endings, filler_cost
+    )
     body += b"".join(struct.pack(form, *row) for form, rows in arrays.items() for row in rows)
     body += b"".join(text.encode() + b"\0" for text in (*model.words, *own.names))
     return _MAGIC + struct.pack("<2I", len(body), zlib.crc32(body)) + body

@@ -92,7 +92,7 @@ class Constants:
             paths=own.paths,
             penalties=(cost(own.blank_penalty), *map(cost, own.prior_weight * _LOG_PRIORS)),
             cost_limit=cost(own.cost_limit),
-            filler_cost=cost(own.filler_cost),
+            filler_cost=cost(settings.filler_cost),
             insertion_bonus=cost(own.insertion_bonus),
             word_cost=cost(own.word_cost),
             word_slack=cost(own.word_slack),
@@ -108,7 +108,7 @@ class Constants:
             wait_hops=hops(own.wait_ms, settings.front_end),
             word_beam=cost(3),
             sentence_beam=cost(12),
-            unfinished_lead=cost(6),
+            unfinished_lead=cost(4),
         )
 
 
