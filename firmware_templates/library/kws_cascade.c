@@ -84,6 +84,7 @@ bool kws_cascade_span(const kws_cascade_t *cascade, const kws_listener_t *comman
 
 void kws_cascade_wake(kws_cascade_t *cascade, int32_t hops_ago) {
   const int32_t most = cascade->stored < KWS_LONGEST_LAG ? cascade->stored : KWS_LONGEST_LAG;
-  cascade->first_lag = (uint8_t)(hops_ago < most ? hops_ago : most);
+  const int32_t wanted = hops_ago + KWS_HEAD_START_HOPS;
+  cascade->first_lag = (uint8_t)(wanted < most ? wanted : most);
   cascade->running = cascade->restarts = true;
 }

@@ -42,7 +42,7 @@ bool kws_cascade_span(const kws_cascade_t *cascade, const kws_listener_t *comman
                       const kws_vocabulary_t *vocabulary, uint16_t label, int32_t *start,
                       int32_t *end);
 
-/* Starts the command network so many hops ago. */
+/* Starts the command network, after a wake phrase that ended so many hops ago. */
 void kws_cascade_wake(kws_cascade_t *cascade, int32_t hops_ago);
 
 #ifdef __cplusplus

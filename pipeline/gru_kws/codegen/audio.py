@@ -78,6 +78,7 @@ def _context(
         "first_word": detector.FIRST_WORD,
         "default_sensitivity": detector.DEFAULT_SENSITIVITY,
         "smoothing_hops": detector.smoothing_hops(recipe),
+        "head_start_hops": spotter.HEAD_START_HOPS,
         "word_start_hops": hops(detector.WORD_START_MS, recipe.front_end),
         "wake_start_hops": hops(detector.WAKE_START_MS, recipe.front_end),
         "word_end_hops": hops(detector.WORD_END_MS, recipe.front_end),

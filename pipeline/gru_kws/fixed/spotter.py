@@ -16,6 +16,8 @@ from gru_kws.fixed.sleep import Gate, look_back_samples
 
 LONGEST_LAG_MS = 600
 """The command network of a model with two starts at most this far in the past."""
+HEAD_START_HOPS = 3
+"""It starts so long before the wake phrase's estimated end, to miss none of a quick command."""
 
 
 def longest_lag(settings: SpotterSettings) -> int:
@@ -114,7 +116,9 @@ class Spotter:
         for event in (event for event in events if event.label == label):
             self._listener, self._running = self._new_listener(), True
             self._lag = min(
-                (event.sample - event.end) // hop, len(self._past), longest_lag(settings)
+                (event.sample - event.end) // hop + HEAD_START_HOPS,
+                len(self._past),
+                longest_lag(settings),
             )
         return heard, events
 
