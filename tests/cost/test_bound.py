@@ -64,7 +64,6 @@ def worst_step(model, folder):
 def test_the_dearest_step_that_can_be_found_is_near_the_bound_and_below_it(name, tmp_path):
     model = GRAPHS[name]()
     found, most = worst_step(model, tmp_path), search_cost.most_cycles(model.recipe)
-    print(f"{name}: found {found:,}, bound {most:,}")
     assert 0.5 * most < found <= most
 
 
@@ -84,7 +83,6 @@ def test_no_hop_of_harsh_sounds_and_events_passes_the_bound(make):
     hops = profile.Hops(build_image(model, M4), model, harsh_sounds(), settings)
     worst = max(trace.count().cycles for trace in hops.longest())
     most = profile.of_model(model).most_cycles
-    print(f"found {worst:,}, bound {most:,}")
     assert 0.8 * most < worst <= most
 
 

@@ -180,7 +180,7 @@ def _best_of_each(streams: Indices, buckets: Table, count: int) -> NDArray[np.bo
     ties = ties[streams[ties].argsort(kind="stable")]
     tied = streams[ties]
     kept[ties] = np.arange(len(ties)) - tied.searchsorted(tied) < spare[tied]
-    return kept
+    return np.asarray(kept)
 
 
 class Decoder:
