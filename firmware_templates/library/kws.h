@@ -3,7 +3,7 @@
  *   static kws_state_t state;
  *
  *   static void on_event(const kws_event_t *event, void *user) {
- *     puts(kws_labels[event->label]);
+ *     puts(kws_label_text(&state, event->label));
  *   }
  *
  *   kws_init(&state);
