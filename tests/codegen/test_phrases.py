@@ -83,7 +83,7 @@ def test_the_c_decodes_any_logits_as_the_integer_model(tmp_path, paths, frames):
             talk,
         ]
     ).astype(np.int16)
-    naps = [part for _ in range(frames * 4) for part in (PCM[:48_000], room(-200, 1))]
+    naps = [part for _ in range(frames * 5) for part in (PCM[:48_000], room(-200, 1))]
     pcm = np.concatenate(naps)
 
     rows = iter(np.vstack([logits, np.zeros((len(pcm) // 320, shape[1]), np.int16)]))

@@ -45,7 +45,7 @@ def events(text, phrases=HOME):
         ("L AY T S AO F L AY T S AA N", ["lights off", "lights on"]),
         ("L AY T S AO F L AY T S AO F", ["lights off", "lights off"]),
         ("L AY T S" + " ." * 17 + " AA N", ["lights on"]),
-        ("L AY T S" + " ." * 30 + " AA N", ["lights", "on"]),
+        ("L AY T S" + " ." * 40 + " AA N", ["lights", "on"]),
         ("L AY T S . . T ER N AA N F AE N", ["lights", "turn on the fan"]),
         ("L AY" + " ." * 20 + " T S", []),
         ("HH AH L OW DH EH R", []),

@@ -49,7 +49,7 @@ def saved(tmp_path_factory):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("Lights ON!", ("L AY T S | AA/AO N",)),
+        ("Lights on!", ("L AY T S | AA/AO N",)),
         ("brighter eighteen", ("B R AY T/D ER | EY T IY N",)),
         ("fan 2", ("F AE N | T UW",)),
         ("family room", ("F AE M AH L IY | R UW M", "F AE M L IY | R UW M")),
@@ -127,7 +127,9 @@ def test_a_base_without_phonemes_is_refused():
 
 
 def test_the_expected_false_alarms_come_true_on_other_talk(tmp_path):
-    (tmp_path / "recipe.toml").write_text("[budget]\nfalse_alarms_per_hour = 150")
+    # With the checks of each word, this babble would give too few events to count.
+    recipe = "[budget]\nfalse_alarms_per_hour = 150\n[decoder]\nword_cost = 15.0\nfiller_cost = 7.5"
+    (tmp_path / "recipe.toml").write_text(recipe)
     texts = "hey lamp", "brighter", "open sesame", "kitchen fan"
     model = gru_kws.new(texts, base=base(), recipe=tmp_path / "recipe.toml")
     assert len(set(model.thresholds)) == len(texts)

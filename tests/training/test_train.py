@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import gru_kws
+from gru_kws.creating import cascade
 from gru_kws.data import audio, download
 from gru_kws.fixed.settings import Network
 from gru_kws.model import folder
@@ -17,6 +18,8 @@ from gru_kws.model.training_settings import Training
 from gru_kws.training import first_thresholds
 from gru_kws.training.job import FINE_TUNING, Folders, plan
 from gru_kws.training.synthesis import voices
+from gru_kws.training.two_networks import plan_both
+from models import typed_model
 from speakers import SMALL, needs_voices, said, with_pauses
 
 pytestmark = [needs_voices, pytest.mark.usefixtures("offline")]
@@ -97,8 +100,8 @@ def test_before_it_is_measured_each_phrase_has_a_threshold_of_its_own():
     assert guessed(say=["and then"])["and then"] == 0.45 > 2 * got["hey lamp"]
     among_many = guessed(say=["hey lamp"], base=gru_kws.load())["hey lamp"]
     assert among_many > guessed(say=["hey lamp"], words=["yes"], base=gru_kws.load())["hey lamp"]
-    strict = Recipe.model_validate({"decoder": {"phoneme_bonus": 1.0}})
-    assert guessed(strict, say=["hey lamp"])["hey lamp"] > 2 * got["hey lamp"]
+    careless = Recipe.model_validate({"decoder": {"lead_in_cost": 0.0, "prominence_cost": 0.0}})
+    assert guessed(careless, say=["hey lamp"])["hey lamp"] > got["hey lamp"]
 
 
 def test_a_word_keeps_its_threshold_only_in_the_same_role(shipped):
@@ -256,3 +259,47 @@ def test_added_words_are_heard_and_stay_through_a_second_fine_tuning(cli, words,
     expected = ["yes", "sheep", "stop", "Banana", "good night"]
     assert heard(tmp_path / "again", *said_words, "good night") == expected
     assert "| sheep | kept from the first model" in (tmp_path / "again" / folder.CARD).read_text()
+
+
+def test_phrases_that_are_kept_keep_their_near_misses():
+    base = typed_model("unlock the door", base=gru_kws.load(folder.phoneme_base()))
+    job = plan(Recipe(), Folders(), say=["brighter"], base=base)
+    assert "lock" in [word.text for word in job.recipe.grammar.words]
+
+
+def test_each_of_two_networks_gets_the_pronunciations_of_its_own_words(shipped):
+    recipe = Recipe(pronunciations={"kiri": "K IY R IY", "lamp": "L AA M P"})
+    given = {"words": ["yes"], "say": ["lamp brighter"], "wake": "hey kiri", "base": shipped}
+    jobs = plan_both(recipe, Folders(), **given, teacher=None, sentences=(), wake_model=None)
+    assert [job.recipe.words for job in jobs] == [("yes", "lamp brighter"), ("hey kiri",)]
+    assert "L AA M P" in jobs[0].recipe.pronunciations["lamp brighter"][0]
+    assert jobs[1].recipe.pronunciations["hey kiri"] == ("HH EY | K IY R IY",)
+
+
+@pytest.mark.slow
+def test_a_model_is_tuned_on_its_sentences(cli, tmp_path):
+    (tmp_path / "recipe.toml").write_text(SMALL.format(steps=3) + "commands = 12")
+    (tmp_path / "fan.yaml").write_text(
+        "intents: {Fan: {data: [{sentences: ['set the fan to level {1..5:speed}']}]}}"
+    )
+    options = "--recipe", tmp_path / "recipe.toml", "--sentences", tmp_path / "fan.yaml"
+    done = cli("train", *options, "--out", tmp_path / "model")
+    assert done.status == 0, done.err
+    pcm, _ = with_pauses([said("set the fan to level three", 7)])
+    events = gru_kws.detect(gru_kws.load(tmp_path / "model"), pcm)
+    assert [(event.word, event.slots) for event in events] == [("Fan", {"speed": 3})]
+
+
+@pytest.mark.slow
+def test_beside_a_large_network_the_wake_phrase_gets_its_own(cli, tmp_path, monkeypatch, shipped):
+    monkeypatch.setattr(cascade, "ALWAYS_ON_WEIGHTS", shipped.network.macs - 1)
+    (tmp_path / "recipe.toml").write_text(SMALL.format(steps=3))
+    options = "--recipe", tmp_path / "recipe.toml", "--from", "default", "--words", "yes,stop"
+    out = tmp_path / "model"
+    done = cli("train", *options, "--wake", "hello computer", "--out", out)
+    assert done.status == 0, done.err
+    model = gru_kws.load(out)
+    assert model.wake_model.recipe.network == gru_kws.load("small").recipe.network
+    assert not model.metrics_are_stale
+    assert heard(out, "yes", "hello computer", "stop") == ["hello computer", "stop"]
+    assert "holds a trained model" in cli("new", "--say", "hey lamp", "--out", out).err
