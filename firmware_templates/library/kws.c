@@ -2,34 +2,54 @@
 
 #include <string.h>
 
+#include "kws_file.h"
+#if KWS_UPDATABLE
+#include "kws_update.h"
+#endif
+
 /* Speech of fewer phonemes than this is no attempt at a command. */
 #define LEAST_PHONEMES 4
 
+#define LONGEST_MS 300000U
+
+/* What a hop may have to do besides listening. With none, it pays for one test. */
+enum { SPEAKING = 1, TELLS_UNKNOWN = 2, AWAITS_END = 4 };
+
 void kws_init(kws_state_t *state) {
-  state->samples = 0;
-#if KWS_PHRASES
-  state->vocabulary = kws_own_vocabulary;
-  state->tells_unknown = false;
+  state->samples = state->silent_since = 0;
+  state->duties = 0;
+  memset(&state->endpoint, 0, sizeof state->endpoint);
+#if KWS_UPDATABLE
+  state->model = NULL;
 #endif
-  memset(state->thresholds, 0, sizeof state->thresholds);
-  kws_set_sensitivity(state, KWS_DEFAULT_SENSITIVITY);
   kws_set_sleep(state, true);
+  kws_adopt(state, &kws_own_vocabulary);
+}
+
+void kws_adopt(kws_state_t *state, const kws_vocabulary_t *vocabulary) {
+  state->vocabulary = *vocabulary;
+  state->table_id = 0;
+  memset(state->thresholds, 0, sizeof state->thresholds);
+  memset(state->interrupts, 0, sizeof state->interrupts);
+  kws_set_sensitivity(state, KWS_DEFAULT_SENSITIVITY);
   kws_reset(state);
 }
 
-static const kws_vocabulary_t *vocabulary(const kws_state_t *state) {
-#if KWS_PHRASES
-  return &state->vocabulary;
-#else
-  (void)state;
-  return &kws_own_vocabulary;
-#endif
+static const kws_vocabulary_t *vocabulary(const kws_state_t *state) { return &state->vocabulary; }
+
+static void set_bits(uint8_t *bits, uint32_t which, bool set) {
+  *bits = (uint8_t)(set ? *bits | which : *bits & ~which);
 }
+
+static uint16_t hops_of(uint32_t ms) { return KWS_HOPS_OF(ms < LONGEST_MS ? ms : LONGEST_MS); }
 
 void kws_reset(kws_state_t *state) {
   kws_frontend_init(&state->frontend);
   kws_sleep_init(&state->sleep);
   kws_listener_init(&state->listener);
+#if KWS_UPDATABLE
+  state->listener.network.weights = state->model ? &state->model->weights : NULL;
+#endif
   kws_detector_init(&state->detector);
 #if KWS_LONGEST_LAG
   kws_cascade_init(&state->cascade);
@@ -67,8 +87,23 @@ static uint64_t sample_before(const kws_state_t *state, int32_t hops) {
   return state->samples > samples ? state->samples - samples : 0;
 }
 
-/* Makes an event of a word that has reached its threshold, if the wake window admits it. */
-KWS_OUT_OF_LINE void fire(kws_state_t *state, uint16_t label, kws_callback_t on_event, void *user) {
+/* Whether the device has spoken at any time since so many hops ago. */
+static bool spoke_since(const kws_state_t *state, int32_t hops) {
+  return (state->duties & SPEAKING) || sample_before(state, hops) < state->silent_since;
+}
+
+static bool interrupts(const kws_state_t *state, uint16_t label) {
+  for (size_t word = 0; word < vocabulary(state)->word_count; word++) {
+    if (kws_label_of(vocabulary(state), word) == label) {
+      return state->interrupts[word / 8] >> word % 8 & 1;
+    }
+  }
+  return false;
+}
+
+/* Makes an event of a word that has reached its threshold, if it is not the device's own and the
+ * wake window admits it. Returns whether it did. */
+KWS_OUT_OF_LINE bool fire(kws_state_t *state, uint16_t label, kws_callback_t on_event, void *user) {
   int32_t start = 0;
   int32_t end = 0;
 #if KWS_LONGEST_LAG
@@ -77,8 +112,9 @@ KWS_OUT_OF_LINE void fire(kws_state_t *state, uint16_t label, kws_callback_t on_
 #else
   const bool decoded = kws_listener_span(&state->listener, vocabulary(state), label, &start, &end);
 #endif
-  if (!kws_detector_admit(&state->detector, vocabulary(state), label, decoded ? start : 0)) {
-    return;
+  if ((spoke_since(state, start) && !interrupts(state, label)) ||
+      !kws_detector_admit(&state->detector, vocabulary(state), label, decoded ? start : 0)) {
+    return false;
   }
   kws_event_t event; /* an initializer would clear it first, which takes longer than the rest */
   event.sample = state->samples;
@@ -105,13 +141,17 @@ KWS_OUT_OF_LINE void fire(kws_state_t *state, uint16_t label, kws_callback_t on_
   if (on_event) {
     on_event(&event, user);
   }
+  return true;
 }
 
 #if KWS_PHRASES
 /* Tells of speech in the wake window that came to a pause and gave no command. */
-KWS_OUT_OF_LINE void follow_utterance(kws_state_t *state, kws_callback_t on_event, void *user) {
+static bool follow_utterance(kws_state_t *state, kws_callback_t on_event, void *user) {
   kws_utterance_t *utterance = &state->utterance;
-  if (state->listener.stepped && state->listener.decoder.spoke) {
+  if (spoke_since(state, KWS_START_DELAY_HOPS)) {
+    utterance->phonemes = 0;
+    utterance->understood = false;
+  } else if (state->listener.stepped && state->listener.decoder.spoke) {
     if (!utterance->phonemes) {
       utterance->start = sample_before(state, KWS_START_DELAY_HOPS);
     }
@@ -132,10 +172,60 @@ KWS_OUT_OF_LINE void follow_utterance(kws_state_t *state, kws_callback_t on_even
                                  .end =
                                      sample_before(state, utterance->pause + KWS_END_DELAY_HOPS)};
       on_event(&event, user);
+      return true;
+    }
+  }
+  return false;
+}
+#endif
+
+#if KWS_LONGEST_LAG
+#define ALWAYS_LISTENING(state) (state)->cascade.wake
+#define HEARS_PHONEMES KWS_WAKER_PHRASES
+#else
+#define ALWAYS_LISTENING(state) (state)->listener
+#define HEARS_PHONEMES KWS_PHRASES
+#endif
+#define SIGN (HEARS_PHONEMES ? KWS_BY_PHONEMES : KWS_BY_SILENCE)
+
+static void await_end(kws_state_t *state, bool told, kws_callback_t on_event, void *user) {
+#if HEARS_PHONEMES
+  const bool speech = ALWAYS_LISTENING(state).decoder.spoke;
+#else
+  const bool speech = ALWAYS_LISTENING(state).scores[0] < KWS_SILENT_SCORE;
+#endif
+  int32_t start = 0;
+  int32_t end = 0;
+  if (state->duties & SPEAKING) {
+    kws_endpoint_skip(&state->endpoint, SIGN);
+  } else if (kws_endpoint_step(&state->endpoint, SIGN, speech, &start, &end) && !told) {
+    const kws_event_t event = {.sample = state->samples,
+                               .label = KWS_END_OF_SPEECH,
+                               .start = sample_before(state, start),
+                               .end = sample_before(state, end)};
+    set_bits(&state->duties, AWAITS_END, false);
+    if (on_event) {
+      on_event(&event, user);
     }
   }
 }
+
+/* `told` is whether the hop has had its event. */
+KWS_OUT_OF_LINE void do_duties(kws_state_t *state, bool told, kws_callback_t on_event, void *user) {
+  if ((state->duties & SPEAKING) && vocabulary(state)->wake_word &&
+      kws_detector_is_open(&state->detector, 0)) {
+    state->detector.window++; /* this hop does not count */
+    state->detector.longest_window++;
+  }
+#if KWS_PHRASES
+  if ((state->duties & TELLS_UNKNOWN) && !told) {
+    told = follow_utterance(state, on_event, user);
+  }
 #endif
+  if (state->duties & AWAITS_END) {
+    await_end(state, told, on_event, user);
+  }
+}
 
 void kws_process(kws_state_t *state, const int16_t *pcm, size_t sample_count,
                  kws_callback_t on_event, void *user) {
@@ -155,12 +245,9 @@ void kws_process(kws_state_t *state, const int16_t *pcm, size_t sample_count,
 #endif
     const uint16_t label = kws_detector_onset(&state->detector, vocabulary(state),
                                               state->listener.scores, state->thresholds, only_wake);
-    if (label) {
-      fire(state, label, on_event, user);
-#if KWS_PHRASES
-    } else if (state->tells_unknown) {
-      follow_utterance(state, on_event, user);
-#endif
+    const bool told = label && fire(state, label, on_event, user);
+    if (state->duties) {
+      do_duties(state, told, on_event, user);
     }
   }
 }
@@ -206,7 +293,7 @@ void kws_set_word_sensitivity(kws_state_t *state, int label, int sensitivity) {
 void kws_set_word_enabled(kws_state_t *state, int label, bool enabled) {
 #if KWS_PHRASES
   if (label == KWS_UNKNOWN_LABEL) {
-    state->tells_unknown = enabled;
+    set_bits(&state->duties, TELLS_UNKNOWN, enabled);
   }
 #endif
   for (size_t word = 0; word < vocabulary(state)->word_count; word++) {
@@ -234,11 +321,85 @@ void kws_set_window_open(kws_state_t *state, bool open) {
   kws_detector_set_window(&state->detector, vocabulary(state), open);
 }
 
+void kws_set_window_length(kws_state_t *state, uint32_t ms) {
+  kws_timing_t *timing = &state->vocabulary.timing;
+  timing->window = hops_of(ms ? ms : 1);
+  if (timing->longest_window < timing->window) {
+    timing->longest_window = timing->window;
+  }
+}
+
+#if KWS_PHRASES
+/* The device's words must not start a path that the user's go on, nor make those seem quiet. */
+static void forget_own_words(kws_state_t *state) {
+  for (size_t i = 0; i < sizeof state->interrupts; i++) {
+    if (state->interrupts[i]) {
+      return; /* the user may be in the middle of one */
+    }
+  }
+  kws_decoder_init(&state->listener.decoder);
+  kws_prominence_init(&state->listener.prominence);
+}
+#endif
+
+void kws_set_speaking(kws_state_t *state, bool speaking) {
+  if ((state->duties & SPEAKING) && !speaking) {
+    state->silent_since = state->samples;
+#if KWS_PHRASES
+    forget_own_words(state);
+#endif
+  }
+  set_bits(&state->duties, SPEAKING, speaking);
+}
+
+void kws_set_word_interrupts(kws_state_t *state, int label, bool enabled) {
+  for (size_t word = 0; word < vocabulary(state)->word_count; word++) {
+    if (kws_label_of(vocabulary(state), word) == label) {
+      set_bits(&state->interrupts[word / 8], 1U << word % 8, enabled);
+    }
+  }
+}
+
+void kws_await_end(kws_state_t *state, uint32_t pause_ms, uint32_t patience_ms) {
+  kws_endpoint_init(&state->endpoint, SIGN, hops_of(pause_ms), hops_of(patience_ms),
+                    vocabulary(state)->timing.longest_window);
+  set_bits(&state->duties, AWAITS_END, pause_ms != 0);
+}
+
 void kws_set_sleep(kws_state_t *state, bool enabled) { state->may_sleep = enabled; }
 
 bool kws_is_awake(const kws_state_t *state) { return state->awake; }
 
-#if !KWS_PHRASES
+const char *kws_model_id(const kws_state_t *state) {
+#if KWS_UPDATABLE
+  return state->model ? state->model->id : KWS_MODEL_ID;
+#else
+  (void)state;
+  return KWS_MODEL_ID;
+#endif
+}
+
+uint32_t kws_table_id(const kws_state_t *state) { return state->table_id; }
+
+#if KWS_PHRASES
+kws_load_result_t kws_load_phrases(kws_state_t *state, const void *table, size_t size) {
+  kws_vocabulary_t found = kws_own_vocabulary;
+  const char *network_id = KWS_NETWORK_ID;
+#if KWS_UPDATABLE
+  if (state->model) {
+    found = state->model->vocabulary;
+    network_id = state->model->network_id;
+  }
+#endif
+  const kws_load_result_t result =
+      table ? kws_read_phrases(table, size, network_id, &found) : KWS_TABLE_LOADED;
+  if (result == KWS_TABLE_LOADED) {
+    kws_adopt(state, &found);
+    state->table_id = table ? ((const kws_seal_t *)table)->crc : 0;
+  }
+  return result;
+}
+#else
 const char *kws_label_text(const kws_state_t *state, int label) {
   (void)state;
   return label >= 0 && label < KWS_LABEL_COUNT ? kws_labels[label] : NULL;

@@ -20,6 +20,7 @@
 
 #include "kws_config.h"
 #include "kws_detector.h"
+#include "kws_endpoint.h"
 #include "kws_frontend.h"
 #include "kws_listener.h"
 #include "kws_sleep.h"
@@ -66,7 +67,8 @@ typedef struct {
 
 /* Plain data that may be copied. Only the library writes its fields. */
 typedef struct {
-  uint64_t samples; /* taken in since kws_init */
+  uint64_t samples;      /* taken in since kws_init */
+  uint64_t silent_since; /* when the device last stopped speaking */
   kws_listener_t listener;
   kws_frontend_t frontend;
   kws_sleep_t sleep;
@@ -81,12 +83,18 @@ typedef struct {
   kws_cascade_t cascade;
 #endif
   kws_detector_t detector;
-#if KWS_PHRASES
   kws_vocabulary_t vocabulary;
-  kws_utterance_t utterance;
-  bool tells_unknown;
+#if KWS_UPDATABLE
+  const struct kws_model *model; /* NULL for the library's own */
 #endif
-  uint16_t thresholds[KWS_MAX_WORDS]; /* in the order of the vocabulary's words */
+#if KWS_PHRASES
+  kws_utterance_t utterance;
+#endif
+  uint32_t table_id;
+  kws_endpoint_t endpoint;
+  uint16_t thresholds[KWS_MAX_WORDS];          /* in the order of the vocabulary's words */
+  uint8_t interrupts[(KWS_MAX_WORDS + 7) / 8]; /* a bit for each of them */
+  uint8_t duties;
   bool may_sleep;
   bool awake;
 } kws_state_t;
@@ -139,13 +147,39 @@ bool kws_is_window_open(const kws_state_t *state);
  * each call of kws_process while the button is down. */
 void kws_set_window_open(kws_state_t *state, bool open);
 
+/* How long the window stays open from now on, after the wake phrase or a command: up to 300,000 ms.
+ * Loading a table or a model sets it back to the recipe's. */
+void kws_set_window_length(kws_state_t *state, uint32_t ms);
+
+/* Tells that the device's own voice starts, or has died away at the microphone. Nothing fires that
+ * began before it died away, and an open wake window waits. Keep calling kws_process meanwhile. */
+void kws_set_speaking(kws_state_t *state, bool speaking);
+
+/* Lets a word such as "stop" fire while the device speaks, even if the device says it. */
+void kws_set_word_interrupts(kws_state_t *state, int label, bool enabled);
+
+/* The label of the event that kws_await_end asks for, and a pause that suits most sentences. */
+#define KWS_END_OF_SPEECH 0
+#define KWS_DEFAULT_PAUSE_MS 560
+
+/* Asks for one event when the user has stopped speaking; call it on the wake phrase's event. It
+ * comes after a pause of `pause_ms`, or at the latest after the recipe's longest window. Its
+ * `start` and `end` are those of the speech, and are equal if none began within `patience_ms`. The
+ * wait stands still while the device speaks, and a `pause_ms` of 0 gives it up. */
+void kws_await_end(kws_state_t *state, uint32_t pause_ms, uint32_t patience_ms);
+
 /* With sleep on, a hop at the room's noise floor skips the features and the network. */
 void kws_set_sleep(kws_state_t *state, bool enabled);
 
 /* Whether the last hop ran the network. */
 bool kws_is_awake(const kws_state_t *state);
 
-#if KWS_PHRASES
+/* The ID of the model that runs: KWS_MODEL_ID, or that of a loaded model.bin. */
+const char *kws_model_id(const kws_state_t *state);
+
+/* The checksum of a loaded phrases.bin, which `generate` prints, or 0 for the model's own words. */
+uint32_t kws_table_id(const kws_state_t *state);
+
 typedef enum {
   KWS_TABLE_LOADED,
   KWS_TABLE_DAMAGED,
@@ -154,7 +188,8 @@ typedef enum {
   KWS_TABLE_MISALIGNED, /* its address must be a multiple of 4 */
 } kws_load_result_t;
 
-/* Listens for the words of a phrases.bin from `gru-kws generate`, or with NULL for the library's
+#if KWS_PHRASES
+/* Listens for the words of a phrases.bin from `gru-kws generate`, or with NULL for the model's
  * own again. The table is not copied, so it must stay as it is; `size` may be more than its size.
  * This resets the state, and switches every word on at the default sensitivity. A table that is
  * refused changes nothing.

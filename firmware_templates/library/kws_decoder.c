@@ -340,7 +340,7 @@ static kws_doubt_t doubt_of(const kws_decoder_t *decoder) {
       candidate->cost > candidate->depth * KWS_SENTENCE_COST + KWS_SENTENCE_SLACK) {
     return KWS_UNCLEAR_WORD;
   }
-  return candidate->margin < KWS_LEAST_MARGIN ? KWS_CLOSE_CALL : KWS_SURE;
+  return KWS_LEAST_MARGIN - candidate->margin > 0 ? KWS_CLOSE_CALL : KWS_SURE;
 }
 
 /* Reports the candidate unless a path may still beat it. The speech that it explains is used up. */

@@ -84,7 +84,7 @@ typedef struct {
   uint8_t output_part;           /* the part that updates the state */
 } kws_layer_t;
 
-typedef struct {
+typedef struct kws_weights {
   const void *embedding; /* null unless the input is a token */
   const kws_layer_t *layers;
   const kws_dense_t *before_head;

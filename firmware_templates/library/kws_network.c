@@ -118,14 +118,15 @@ static const int16_t *dense_layers(const kws_dense_t *dense, const int16_t *x,
 }
 
 /* Makes the first layer's operand. Returns the first feature, which tells if the step is masked. */
-static int32_t read_features(const int16_t *features, int16_t *operand) {
-  const int width = kws_weights.width;
-  const int shift = kws_weights.input_shift;
+static int32_t read_features(const kws_weights_t *weights, const int16_t *features,
+                             int16_t *operand) {
+  const int width = weights->width;
+  const int shift = weights->input_shift;
   pad(operand, width);
 #ifdef KWS_TOKENS
   const uint16_t token = (uint16_t)features[0];
   const int32_t index = token < KWS_TOKENS ? token : KWS_TOKENS;
-  const embedded_t *row = (const embedded_t *)kws_weights.embedding + index * width;
+  const embedded_t *row = (const embedded_t *)weights->embedding + index * width;
   const int32_t scale = KWS_WIDE ? 1 : 256;
   for (int i = 0; i < width; i++) {
     operand[i] = (int16_t)narrow(row[i] * scale, shift);
@@ -139,8 +140,8 @@ static int32_t read_features(const int16_t *features, int16_t *operand) {
 #endif
 }
 
-static void write_logits(const int32_t *sums, int16_t *logits) {
-  const int shift = kws_weights.head_shift;
+static void write_logits(const kws_weights_t *weights, const int32_t *sums, int16_t *logits) {
+  const int shift = weights->head_shift;
   for (int i = 0; i < KWS_OUTPUTS; i++) {
     const int32_t logit = sums[i] >> shift;
     logits[i] = (int16_t)(logit < INT16_MIN ? INT16_MIN : logit > INT16_MAX ? INT16_MAX : logit);
@@ -151,13 +152,18 @@ void kws_network_init(kws_network_t *network) { memset(network, 0, sizeof *netwo
 
 void kws_network_part(kws_network_t *network, kws_network_scratch_t *scratch, int part,
                       const int16_t *features, int16_t *logits) {
-  const int32_t first_feature = part == 0 ? read_features(features, scratch->operand) : 0;
+#if KWS_UPDATABLE
+  const kws_weights_t *weights = network->weights ? network->weights : &kws_weights;
+#else
+  const kws_weights_t *weights = &kws_weights;
+#endif
+  const int32_t first_feature = part == 0 ? read_features(weights, features, scratch->operand) : 0;
   const int skipped_layers = (first_feature == KWS_MASKED) * KWS_MASKED_LAYERS;
   const int16_t *x = scratch->operand;
   int32_t *h = network->state;
   int16_t *output = network->outputs;
-  for (int i = 0; i < kws_weights.layer_count; i++) {
-    const kws_layer_t *layer = &kws_weights.layers[i];
+  for (int i = 0; i < weights->layer_count; i++) {
+    const kws_layer_t *layer = &weights->layers[i];
     if (i >= skipped_layers) {
       gru_step(layer, part, dense_layers(layer->before, x, scratch), h, output, scratch);
     }
@@ -165,10 +171,10 @@ void kws_network_part(kws_network_t *network, kws_network_scratch_t *scratch, in
     h += layer->units;
     output += padded(layer->units);
   }
-  x = dense_layers(kws_weights.before_head, x, scratch);
-  multiply(&kws_weights.head[part], x, kws_weights.head_bias, scratch->sums, scratch);
+  x = dense_layers(weights->before_head, x, scratch);
+  multiply(&weights->head[part], x, weights->head_bias, scratch->sums, scratch);
   if (part == KWS_NETWORK_PARTS - 1) {
-    write_logits(scratch->sums, logits);
+    write_logits(weights, scratch->sums, logits);
   }
 }
 

@@ -6,40 +6,18 @@
  *   kws_node_t[node_count + 1], kws_arc_t[arc_count], and kws_word_end_t[word_end_count]
  *   uint16_t[ending_count][2 + slot_count]
  *   the text of each word, slot and value, with a zero after it */
-#include <string.h>
-
-#include "kws.h"
+#include "kws_file.h"
 
 #define MAGIC 0x3250574BUL /* "KWP2" */
 #define MOST_DECIMALS 9
 
 typedef struct {
-  uint32_t magic, size, crc;
-  char network_id[sizeof KWS_NETWORK_ID - 1];
+  kws_seal_t seal;
+  char network_id[KWS_ID_LENGTH];
   kws_timing_t timing;
   uint16_t word_count, wake_word, slot_count, value_count;
   uint16_t node_count, arc_count, word_end_count, ending_count, filler_cost;
 } header_t;
-
-static uint32_t crc32(const uint8_t *bytes, size_t count) {
-  uint32_t crc = UINT32_MAX;
-  for (size_t i = 0; i < count; i++) {
-    crc ^= bytes[i];
-    for (int bit = 0; bit < 8; bit++) {
-      crc = (crc >> 1) ^ (crc & 1U ? 0xEDB88320U : 0);
-    }
-  }
-  return ~crc;
-}
-
-static bool is_for_this_network(const header_t *header) {
-  for (size_t i = 0; i < sizeof header->network_id; i++) {
-    if (header->network_id[i] != KWS_NETWORK_ID[i]) {
-      return false;
-    }
-  }
-  return true;
-}
 
 static bool is_word(const header_t *header, size_t place) {
   return place >= KWS_FIRST_WORD && place - KWS_FIRST_WORD < header->word_count;
@@ -77,8 +55,7 @@ static bool are_words_in_bounds(const header_t *header, const kws_vocabulary_t *
   bool valid = texts == (size_t)header->word_count + header->slot_count + header->value_count &&
                (header->wake_word ? is_word(header, header->wake_word) : !KWS_LONGEST_LAG);
   for (size_t i = 0; valid && i < header->word_count; i++) {
-    const kws_word_t *word = &found->words[i];
-    valid = word->output < KWS_WORD_OUTPUTS && word->threshold && word->threshold <= INT16_MAX;
+    valid = kws_is_word_valid(&found->words[i]);
   }
   for (size_t i = 0; valid && i < header->slot_count; i++) {
     const kws_slot_kind_t *slot = &found->slots[i];
@@ -159,37 +136,18 @@ static kws_load_result_t read_arrays(const header_t *header, const uint8_t *tabl
   return KWS_TABLE_LOADED;
 }
 
-static kws_load_result_t read_table(const uint8_t *table, size_t size, kws_vocabulary_t *found) {
-  if ((uintptr_t)table % sizeof(uint32_t)) {
-    return KWS_TABLE_MISALIGNED;
-  }
-  const size_t unchecked = offsetof(header_t, network_id);
+kws_load_result_t kws_read_phrases(const uint8_t *table, size_t size, const char *network_id,
+                                   kws_vocabulary_t *found) {
   header_t header;
-  if (size < sizeof header) {
-    return KWS_TABLE_DAMAGED;
+  const kws_load_result_t result = kws_file_open(table, &size, MAGIC, &header, sizeof header);
+  if (result != KWS_TABLE_LOADED) {
+    return result;
   }
-  memcpy(&header, table, sizeof header);
-  if (header.magic != MAGIC || header.size > size - unchecked ||
-      header.crc != crc32(table + unchecked, header.size)) {
-    return KWS_TABLE_DAMAGED;
-  }
-  if (!is_for_this_network(&header)) {
+  if (!kws_is_same_id(header.network_id, network_id)) {
     return KWS_TABLE_FOR_ANOTHER_MODEL;
   }
   if (header.word_count > KWS_MAX_WORDS || header.slot_count > KWS_MAX_SLOTS) {
     return KWS_TABLE_TOO_LARGE;
   }
-  return read_arrays(&header, table, unchecked + header.size, found);
-}
-
-kws_load_result_t kws_load_phrases(kws_state_t *state, const void *table, size_t size) {
-  kws_vocabulary_t vocabulary = kws_own_vocabulary;
-  const kws_load_result_t result = table ? read_table(table, size, &vocabulary) : KWS_TABLE_LOADED;
-  if (result == KWS_TABLE_LOADED) {
-    state->vocabulary = vocabulary;
-    memset(state->thresholds, 0, sizeof state->thresholds);
-    kws_set_sensitivity(state, KWS_DEFAULT_SENSITIVITY);
-    kws_reset(state);
-  }
-  return result;
+  return read_arrays(&header, table, size, found);
 }

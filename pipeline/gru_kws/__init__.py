@@ -163,8 +163,10 @@ def evaluate(
     return compare(engine, other, recordings, full, lambda: sound_alikes(model)).summary()
 
 
-def generate(model: Model, out: Place, *, cpu: str = "portable", prefix: str = "kws") -> None:
+def generate(
+    model: Model, out: Place, *, cpu: str = "portable", prefix: str = "kws", updatable: bool = False
+) -> None:
     """Write the model as a C library into the folder `out`, as `gru-kws generate` does."""
     from gru_kws.codegen import packaging
 
-    packaging.write(model, Path(out), cpu, prefix)
+    packaging.write(model, Path(out), cpu, prefix, updatable)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from gru_kws.cli import options
-from gru_kws.codegen import kernels, packaging
+from gru_kws.codegen import kernels, packaging, update, vocabulary
 from gru_kws.model.folder import load
 
 
@@ -23,11 +23,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="starts every symbol and file (default: kws)",
     )
+    parser.add_argument(
+        "--updatable",
+        action="store_true",
+        help="let the library load a retrained model at run time, and write this one as model.bin",
+    )
 
 
 def run(args: Namespace) -> None:
-    packaging.write(load(args.model), args.out, args.cpu, args.prefix)
+    model = load(args.model)
+    packaging.write(model, args.out, args.cpu, args.prefix, args.updatable)
     kernel = kernels.for_cpu(args.cpu)
     print(f"Wrote {args.out}, with the {kernel.name} kernel. Its README.md says how to use it.")
+    if model.recipe.decodes:
+        print(f"Its phrases.bin has the kws_table_id 0x{vocabulary.table_id(model):08x}.")
+    if args.updatable:
+        firmware = update.firmware_id(model, args.cpu)
+        print(f"Its {update.FILE_NAME} loads into firmware whose KWS_FIRMWARE_ID is {firmware}.")
     if args.cpu == "portable":
         print("Name your core with --cpu to get its kernel, which on most cores is much faster.")

@@ -17,6 +17,7 @@ _SEARCH_ON_SPEECH = 0.7
 _LISTENER = "kws_listener.h", "kws_listener.c", "kws_config.h.j2", "kws_tables.h", "kws_tables.c.j2"
 _DECODER = "kws_decoder.h", "kws_decoder.c", "kws_prominence.h", "kws_prominence.c"
 _SPOTTER = "kws.h", "kws.c", "kws_labels.c.j2", "kws_detector.h", "kws_detector.c"
+_PRODUCT = "kws_file.h", "kws_history.h", "kws_history.c", "kws_endpoint.h", "kws_endpoint.c"
 _LOADING = "kws_slots.c", "kws_phrase_table.c"
 _CASCADE = "kws_cascade.h", "kws_cascade.c"
 
@@ -101,7 +102,8 @@ def sources(
 ) -> dict[str, str]:
     """The text of every file but the network's, by name. There is one Q15 threshold per word."""
     front_end = frontend.sources(recipe.front_end, sleep.look_back_samples(recipe), templates, cpu)
-    names = _SPOTTER + _LISTENER + (_DECODER + _LOADING) * recipe.decodes + _CASCADE * two_networks
+    names = [*_SPOTTER, *_PRODUCT, *_LISTENER]
+    names += (_DECODER + _LOADING) * recipe.decodes + _CASCADE * two_networks
     return (
         front_end
         | sleep_sources(recipe, templates)

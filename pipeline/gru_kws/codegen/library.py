@@ -1,11 +1,13 @@
 """A model as C sources: the network, and the audio code around it."""
 
-from gru_kws.codegen import audio, kernels, network
+from gru_kws.codegen import audio, kernels, network, update
 from gru_kws.codegen.templates import Templates
 from gru_kws.model.model import Model
 
 
-def _audio_network(model: Model, cpu: str, templates: Templates) -> dict[str, str]:
+def _audio_network(
+    model: Model, cpu: str, templates: Templates, updatable: bool = False
+) -> dict[str, str]:
     return network.sources(
         model.network,
         kernels.for_cpu(cpu),
@@ -13,16 +15,20 @@ def _audio_network(model: Model, cpu: str, templates: Templates) -> dict[str, st
         model.id,
         parts=model.recipe.network.frames_per_step,
         work_after=audio.work_per_step(model.recipe, model.trained_words),
+        updatable=updatable,
     )
 
 
-def sources(model: Model, cpu: str = "portable", prefix: str = "kws") -> dict[str, str]:
+def sources(
+    model: Model, cpu: str = "portable", prefix: str = "kws", updatable: bool = False
+) -> dict[str, str]:
     """The text of each file in the library's src/."""
     templates = Templates(prefix)
+    files = update.sources(model, cpu, templates) if updatable else {}
     if model.kind != "audio":
         kernel = kernels.for_cpu(cpu)
         return network.sources(model.network, kernel, templates, model.id, model.scaling)
-    files = _audio_network(model, cpu, templates) | audio.sources(
+    files |= _audio_network(model, cpu, templates, updatable) | audio.sources(
         model.recipe,
         model.trained_words,
         model.fixed_thresholds,

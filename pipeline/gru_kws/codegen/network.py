@@ -41,6 +41,11 @@ class _ArraySizes:
         return 4 * self.sums + 2 * self.operand
 
 
+def plan(network: Network, kernel: Kernel, parts: int, work_after: float) -> schedule.Schedule:
+    scratch_bytes = _ArraySizes.of(network).scratch_bytes
+    return schedule.divide(network, kernel, parts, work_after, scratch_bytes)
+
+
 def sources(
     network: Network,
     kernel: Kernel,
@@ -50,20 +55,24 @@ def sources(
     *,
     parts: int = 1,
     work_after: float = 0,
+    updatable: bool = False,
 ) -> dict[str, str]:
     """The text of each file. `schedule.divide` explains `parts` and `work_after`."""
     # Only the gates in plain C have these activations.
     if any(layer.hard_gates or layer.relu for layer in network.layers):
         kernel = replace(kernel, gates=PLAIN.gates)
     sizes = _ArraySizes.of(network)
-    plan = schedule.divide(network, kernel, parts, work_after, sizes.scratch_bytes)
-    matrices = [piece.matrix for pieces in plan.pieces.values() for piece in pieces if piece]
+    divided = plan(network, kernel, parts, work_after)
+    if updatable and parts > 1:  # the step of a loaded model may be cut anywhere
+        divided = replace(divided, kept_bytes=sizes.scratch_bytes)
+    matrices = [piece.matrix for pieces in divided.pieces.values() for piece in pieces if piece]
     names = "kws_network.h.j2", "kws_network.c", "kws_layers.h", "kws_weights.c.j2"
     return kernel.sources(matrices, templates) | templates.files(
         [f"library/{name}" for name in names],
         network=network,
         kernel=kernel,
-        schedule=plan,
+        schedule=divided,
+        updatable=updatable,
         model_id=model_id,
         scaling=scaling,
         intercepts=INTERCEPTS,

@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from gru_kws.codegen import input_stage, kernels, library, vocabulary
+from gru_kws.codegen import input_stage, kernels, library, update, vocabulary
 from gru_kws.codegen.templates import Templates
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.files import output_folder, shipped
@@ -58,12 +58,16 @@ def _template_paths(audio: bool) -> list[str]:
 
 
 def files(
-    model: Model, cpu: str = "portable", prefix: str = "kws", cost: Cost | None = None
+    model: Model,
+    cpu: str = "portable",
+    prefix: str = "kws",
+    cost: Cost | None = None,
+    updatable: bool = False,
 ) -> dict[str, bytes]:
     """The content of each file, by its path in the folder. The README states `cost`, if given."""
     templates, package = Templates(prefix), distribution("gru-kws")
     audio = model.kind == "audio"
-    sources = library.sources(model, cpu, prefix)
+    sources = library.sources(model, cpu, prefix, updatable)
     if audio:
         sources |= input_stage.sources(templates)
     context = {
@@ -97,6 +101,8 @@ def files(
     found["LICENSE"] = (package.read_text("licenses/LICENSE") or "").encode()
     if model.recipe.decodes:
         found["phrases.bin"] = vocabulary.phrase_table(model)
+    if updatable:
+        found[update.FILE_NAME] = update.model_file(model, cpu)
     return found
 
 
@@ -106,8 +112,10 @@ def write_files(contents: Mapping[str, bytes], folder: Path) -> None:
         (folder / path).write_bytes(content)
 
 
-def write(model: Model, out: Path, cpu: str = "portable", prefix: str = "kws") -> None:
+def write(
+    model: Model, out: Path, cpu: str = "portable", prefix: str = "kws", updatable: bool = False
+) -> None:
     """Write the library into `out`, in place of any that was generated there before."""
-    contents = files(model, cpu, prefix)
+    contents = files(model, cpu, prefix, updatable=updatable)
     with output_folder(out, "library") as stage:
         write_files(contents, stage)

@@ -120,6 +120,11 @@ def slot_constants(slots: Sequence[Slot]) -> dict[str, int]:
     return constants
 
 
+def sealed(magic: bytes, body: bytes) -> bytes:
+    """A file for the library to load, which starts with a kws_seal_t."""
+    return magic + struct.pack("<2I", len(body), zlib.crc32(body)) + body
+
+
 def phrase_table(model: Model) -> bytes:
     """The bytes that kws_load_phrases takes. kws_phrase_table.c describes them."""
     if not model.recipe.decodes:
@@ -142,4 +147,9 @@ def phrase_table(model: Model) -> bytes:
     )
     body += b"".join(struct.pack(form, *row) for form, rows in arrays.items() for row in rows)
     body += b"".join(text.encode() + b"\0" for text in (*model.words, *own.names))
-    return _MAGIC + struct.pack("<2I", len(body), zlib.crc32(body)) + body
+    return sealed(_MAGIC, body)
+
+
+def table_id(model: Model) -> int:
+    """The checksum in the seal of its phrase table."""
+    return int.from_bytes(phrase_table(model)[8:12], "little")

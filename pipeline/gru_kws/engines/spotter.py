@@ -1,6 +1,7 @@
 """The C library as a Python object: audio in chunks of any size, events out."""
 
 import ctypes
+from numbers import Real
 
 import numpy as np
 
@@ -11,6 +12,16 @@ from gru_kws.engines.host import HostEngine
 from gru_kws.errors import KwsError
 from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.model.model import Model
+
+END_OF_SPEECH = 0
+DEFAULT_PAUSE = 0.56  # KWS_DEFAULT_PAUSE_MS
+_LONGEST_SECONDS = 300
+
+
+def _milliseconds(seconds: object, name: str) -> int:
+    if not (isinstance(seconds, Real) and 0 <= float(seconds) <= _LONGEST_SECONDS):
+        raise KwsError(f"{name} is from 0 to {_LONGEST_SECONDS} seconds, so not {seconds!r}")
+    return round(1000 * float(seconds))
 
 
 class Spotter:
@@ -78,6 +89,26 @@ class Spotter:
     def set_window_open(self, is_open: bool) -> None:
         """Open the wake window as the wake phrase does, or close it."""
         self._c.kws_set_window_open(self._state, ctypes.c_bool(is_open))
+
+    def set_window_length(self, seconds: float) -> None:
+        """How long the wake window stays open from now on."""
+        self._c.kws_set_window_length(self._state, _milliseconds(seconds, "the window's length"))
+
+    def set_speaking(self, speaking: bool) -> None:
+        """While the device speaks, its words fire nothing and the wake window waits."""
+        self._c.kws_set_speaking(self._state, ctypes.c_bool(speaking))
+
+    def set_word_interrupts(self, word: str, enabled: bool) -> None:
+        """Let a word such as "stop" fire while the device speaks."""
+        self._c.kws_set_word_interrupts(self._state, self._label(word), ctypes.c_bool(enabled))
+
+    def await_end(self, pause: float = DEFAULT_PAUSE, patience: float = 5.0) -> None:
+        """Ask for one event, with the label END_OF_SPEECH, once the user pauses for so long.
+
+        Its start and end are equal if no speech began within `patience`. Both are in seconds.
+        """
+        times = _milliseconds(pause, "the pause"), _milliseconds(patience, "the patience")
+        self._c.kws_await_end(self._state, *times)
 
     def set_sleep(self, enabled: bool) -> None:
         self._c.kws_set_sleep(self._state, ctypes.c_bool(enabled))
