@@ -128,7 +128,9 @@ def test_a_base_without_phonemes_is_refused():
 
 def test_the_expected_false_alarms_come_true_on_other_talk(tmp_path):
     # With the checks of each word, this babble would give too few events to count.
-    recipe = "[budget]\nfalse_alarms_per_hour = 150\n[decoder]\nword_cost = 15.0\nfiller_cost = 7.5"
+    recipe = (
+        "[budget]\nfalse_alarms_per_hour = 150\n[decoder]\nword_cost = 15.0\nleast_margin = 0.0"
+    )
     (tmp_path / "recipe.toml").write_text(recipe)
     texts = "hey lamp", "brighter", "open sesame", "kitchen fan"
     model = gru_kws.new(texts, base=base(), recipe=tmp_path / "recipe.toml")
