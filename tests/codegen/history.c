@@ -8,6 +8,9 @@ static size_t below(size_t limit) { return (size_t)rand() % limit; }
 
 int main(void) {
   static kws_state_t state;
+  /* What a program pays in RAM if it uses none of docs/product.md. */
+  const size_t settings = sizeof state.silent_since + sizeof state.interrupts + sizeof state.duties;
+  assert(settings + sizeof state.endpoint + sizeof state.table_id + sizeof state.vocabulary < 300);
   for (size_t capacity = 0; capacity < 40; capacity++) {
     const uint64_t first = state.samples = capacity % 2 ? 0 : UINT32_MAX - 99;
     int16_t *buffer = malloc(capacity * sizeof *buffer);

@@ -47,7 +47,7 @@ def test_a_prefix_renames_everything_but_the_users_words(cpu):
     assert all(name.startswith("lamp") for name in files)
     text = "".join(files.values())
     assert '"{{ 1 }}"' in text
-    assert re.findall(r"(?i)(?<!gru[-_])kws\w*", text) == ["KWS_ON", "kws_on"]
+    assert sorted(re.findall(r"(?i)(?<!gru[-_])kws\w*", text)) == ["KWS_ON", "kws_on"]
 
 
 def test_an_imported_model_gets_no_audio_code():

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from gru_kws.codegen import library
+from gru_kws.cost import profile
 from gru_kws.creating.new import new_model
 from gru_kws.data import levels
 from gru_kws.engines.spotter import END_OF_SPEECH, Spotter
@@ -157,6 +158,12 @@ def test_talk_that_never_pauses_ends_with_the_longest_window():
     spotter.await_end()
     (event,) = ends(spotter, np.resize(said(SENTENCE), 31 * SECOND))
     assert event.sample == 30 * SECOND
+
+
+def test_a_program_that_uses_none_of_it_runs_none_of_it():
+    ran = " ".join(profile.of_model(model_of("trained")).functions)
+    assert "kws_process" in ran
+    assert not [name for name in ("duties", "endpoint", "history", "await") if name in ran]
 
 
 def test_the_history_gives_each_sample_that_it_still_has(tmp_path):
