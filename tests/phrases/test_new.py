@@ -193,4 +193,9 @@ def test_many_commands_do_not_raise_the_threshold_of_one():
     many = [f"{what} {n}" for what in ("volume", "set a timer for") for n in range(1, 73)]
     alone, among = (gru_kws.new(["stop", *more], wake="hey chef") for more in ([], many))
     assert among.thresholds[1] < alone.thresholds[1] + 0.05
-    assert "false_alarms_per_hour, on speech, set the threshold of 'hey chef'" in str(notes(among))
+
+
+@pytest.mark.slow
+def test_a_note_names_the_budget_that_set_a_threshold():
+    told = str(notes(gru_kws.new("and then")))
+    assert "false_alarms_per_hour, on speech, set the threshold of 'and then'" in told
