@@ -19,7 +19,6 @@ MISSED = {
     "teens and tens of the timer": 0.611,
     "teens and tens of the listed timer": 0.611,
     "30 beside a 13 that is off": 0.333,
-    "please stop heard twice": 0.333,
     "on heard as off": 0.04,
     "alexa wakes hey alexa": 0.048,
 }

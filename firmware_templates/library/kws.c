@@ -101,6 +101,15 @@ static bool interrupts(const kws_state_t *state, uint16_t label) {
   return false;
 }
 
+#if KWS_PHRASES
+/* The decoder finds "please stop" after the network's own output for "stop" may have fired. */
+static bool is_repeat(const kws_state_t *state, uint16_t label, int32_t start) {
+  const size_t word = state->listener.report.word - (size_t)KWS_FIRST_WORD;
+  return vocabulary(state)->words[word].output && state->utterance.last_label == label &&
+         state->utterance.last_event > sample_before(state, start);
+}
+#endif
+
 /* Makes an event of a word that has reached its threshold, if it is not the device's own and the
  * wake window admits it. Returns whether it did. */
 KWS_OUT_OF_LINE bool fire(kws_state_t *state, uint16_t label, kws_callback_t on_event, void *user) {
@@ -111,6 +120,11 @@ KWS_OUT_OF_LINE bool fire(kws_state_t *state, uint16_t label, kws_callback_t on_
       kws_cascade_span(&state->cascade, &state->listener, vocabulary(state), label, &start, &end);
 #else
   const bool decoded = kws_listener_span(&state->listener, vocabulary(state), label, &start, &end);
+#endif
+#if KWS_PHRASES
+  if (decoded && is_repeat(state, label, start)) {
+    return false;
+  }
 #endif
   if ((spoke_since(state, start) && !interrupts(state, label)) ||
       !kws_detector_admit(&state->detector, vocabulary(state), label, decoded ? start : 0)) {
@@ -130,6 +144,8 @@ KWS_OUT_OF_LINE bool fire(kws_state_t *state, uint16_t label, kws_callback_t on_
   }
 #endif
 #if KWS_PHRASES
+  state->utterance.last_event = event.sample;
+  state->utterance.last_label = label;
   state->utterance.phonemes = 0;
   state->utterance.understood = label != kws_wake_label(state);
 #endif

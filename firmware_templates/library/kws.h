@@ -59,6 +59,8 @@ typedef void (*kws_callback_t)(const kws_event_t *event, void *user);
 /* The speech since the last long pause. */
 typedef struct {
   uint64_t start;
+  uint64_t last_event; /* its sample, or 0 */
+  uint16_t last_label;
   uint16_t pause; /* hops since its last phoneme */
   uint8_t phonemes;
   bool understood;

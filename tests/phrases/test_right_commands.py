@@ -117,9 +117,7 @@ def test_a_command_is_heard_as_people_say_it(name, text, word):
 
 def test_please_before_a_trained_word_gives_that_word_once():
     found = commands("timer", "please stop")
-    assert all(set(each) == {("stop",)} for each in found), found
-    twice = np.mean([len(each) > 1 for each in found])
-    assert not fault("please stop heard twice", twice, highest=0.01)
+    assert all(list(each) == [("stop",)] for each in found), found
 
 
 @pytest.mark.parametrize("seconds", [0.5, 0.7])

@@ -248,6 +248,7 @@ class Detector:
         self._held_open = window_open
         self._recent = np.zeros((0, len(settings.labels)), np.int16)
         self._samples, self._closes, self._closes_for_good = 0, -(1 << 62), 0
+        self._last: Event | None = None
         self.lag = 0
         """The samples by which the scores of commands are behind the microphone."""
 
@@ -266,13 +267,21 @@ class Detector:
         for hop, label in _words_heard(joined, self._thresholds, self._settings):
             sample, word = self._samples + (hop - old + 1) * self._hop, self._settings.labels[label]
             report = sure.get((sample, label))
-            if hop >= old and self._admits(word, report.start if report else sample, sample):
+            if hop < old or (report and self._is_repeat(report)):
+                continue
+            if self._admits(word, report.start if report else sample, sample):
                 start, end = (report.start, report.end) if report else self._guess(word, sample)
                 times, slots = (max(start, 0), max(end, 0)), report.slots if report else {}
                 events.append(Event(sample, label, word, int(joined[hop, label]), *times, slots))
+                self._last = events[-1]
         self._recent = joined[-hold_off_hops(self._settings) :]
         self._samples += len(scores) * self._hop
         return events
+
+    def _is_repeat(self, report: Report) -> bool:
+        """The decoder finds "please stop" after the network's output for "stop" may have fired."""
+        last, trained = self._last, not self._settings.is_typed(report.word)
+        return bool(trained and last and last.label == report.label and last.sample > report.start)
 
     def _guess(self, word: str, sample: int) -> tuple[int, int]:
         sample -= self.lag * self._settings.needs_wake(word)

@@ -25,7 +25,7 @@ from gru_kws.model.scaling import Scaling
 
 __all__ = ["FILES", "Model", "load", "save"]
 
-SHIPPED = "default", "small"
+SHIPPED = "default", "small", "large"
 MAX_FILE_BYTES = 128 << 20  # the largest network allowed has 50 MB of float weights
 
 INDEX, RECIPE, METRICS, CARD = "model.json", "recipe.toml", "metrics.json", "README.md"

@@ -30,7 +30,7 @@ class Budget(Section):
     wrong_rate: float = Field(default=0.05, gt=0, le=1)
     false_alarms_per_hour: float = Field(default=3.0, gt=0)
     in_sentence_per_hour: float | None = Field(default=None, gt=0)
-    noise_alarms_per_hour: float = Field(default=10.0, gt=0)
+    noise_alarms_per_hour: float = Field(default=60.0, gt=0)
     music_alarms_per_hour: float = Field(default=10.0, gt=0)
     everyday_alarms_per_hour: float | None = Field(default=None, gt=0)
     false_accept_rate: float = Field(default=0.03, gt=0, le=1)
