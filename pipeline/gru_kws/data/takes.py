@@ -5,7 +5,6 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-import scipy  # it loads its parts when they are used, and `signal` takes a second
 from numpy.typing import NDArray
 
 from gru_kws.data import levels
@@ -42,12 +41,16 @@ class Take:
 
 @cache
 def _high_pass() -> Floats:
-    sections = scipy.signal.butter(2, 120, "highpass", fs=SAMPLE_RATE, output="sos")
+    from scipy import signal  # only training needs it, and the base install has none
+
+    sections = signal.butter(2, 120, "highpass", fs=SAMPLE_RATE, output="sos")
     return np.asarray(sections, np.float32)
 
 
 def _without_rumble(pcm: Pcm) -> Floats:
-    return np.asarray(scipy.signal.sosfilt(_high_pass(), pcm - np.float32(pcm[0])))
+    from scipy import signal
+
+    return np.asarray(signal.sosfilt(_high_pass(), pcm - np.float32(pcm[0])))
 
 
 def _runs(active: NDArray[np.bool_], pause_ms: int) -> list[slice]:
@@ -92,9 +95,9 @@ def _sounds(filtered: Floats, pause_ms: int) -> list[slice]:
         return []
     floor, top = np.percentile(heard, 10), heard.max()
     # If no 300 ms of the rest are much quieter than the words, then the gate took all of the room.
-    sustained = scipy.ndimage.maximum_filter1d(
-        np.where(db > _GATED_DBFS, db, top), levels.LOUDEST_BLOCKS
-    )
+    from scipy import ndimage
+
+    sustained = ndimage.maximum_filter1d(np.where(db > _GATED_DBFS, db, top), levels.LOUDEST_BLOCKS)
     if top - sustained.min() < 12 and len(heard) < 0.9 * len(db):
         floor = db.min()
     gate = max(min(floor + _ABOVE_FLOOR_DB, top - 6), top - 55, _QUIETEST_DBFS)

@@ -1,5 +1,6 @@
 """Two models on the same recordings: for each measure, which is better, by a paired test."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -7,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr
 
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.data.corpus import Recording
@@ -56,7 +56,8 @@ class Difference:
     def p_value(self) -> float:
         """Two-sided, by the sign test, which on trials is McNemar's exact test."""
         changed = self.better + self.worse
-        return min(2 * float(bdtr(min(self.better, self.worse), changed, 0.5)), 1) if changed else 1
+        as_uneven = sum(math.comb(changed, k) for k in range(min(self.better, self.worse) + 1))
+        return float(min(2 * as_uneven / 2**changed, 1))
 
 
 def _judged(family: Sequence[Difference]) -> list[Difference]:

@@ -22,8 +22,18 @@ def load(files: Mapping[str, str]) -> ctypes.CDLL:
         with tempfile.TemporaryDirectory() as work:
             for name, text in files.items():
                 Path(work, name).write_text(text, encoding="utf-8")
-            sources = [name for name in files if name.endswith(".c")]
-            tools.run([*compiler, "-shared", *sources, "-lm", "-o", out / "kws.so"], cwd=Path(work))
+            objects = [compiled(name, Path(work)) for name in files if name.endswith(".c")]
+            tools.run([*compiler, "-shared", *objects, "-lm", "-o", out / "kws.so"])
+
+    def compiled(name: str, work: Path) -> Path:
+        """Most files are the same in every model once they are preprocessed."""
+        text = tools.run([*compiler, "-E", "-P", name], cwd=work)
+        built = cache.cached(
+            (compiler, macros, text),
+            [],
+            lambda out: tools.run([*compiler, "-c", name, "-o", out / "file.o"], cwd=work),
+        )
+        return built / "file.o"
 
     # The macros name the compiler and the vector units, for a cache that computers share.
     try:
