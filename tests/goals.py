@@ -15,12 +15,15 @@ MISSED = {
     "loss in RT60 0.9 s": 0.08,
     "loss in automatic gain": 0.061,
     "sound-alikes such as yex": 0.28,
+    # On test data, in test_readme.py.
+    "default's accuracy on test data": 0.948,
+    "default's share of its budget on laughs": 2.665,
+    "small's share of its budget on laughs": 3.184,
     # Of models from `new`, in phrases/test_right_commands.py.
     "teens and tens of the timer": 0.611,
     "teens and tens of the listed timer": 0.611,
-    "30 beside a 13 that is off": 0.333,
     "on heard as off": 0.04,
-    "alexa wakes hey alexa": 0.048,
+    "off heard as on": 0.017,
 }
 """What the model reaches on validation data, by the name of the goal."""
 _SLACK = 0.006

@@ -152,7 +152,8 @@ def phrase_model(phrases, frames=2, seed=0):
     recipe = Recipe(
         network=base.recipe.network,
         pronunciations=said,
-        decoder={"word_cost": 15.0, "least_margin": 0.0, "pause_ms": 120, "wait_ms": 40},
+        decoder={"word_cost": 15.0, "least_margin": 0.0, "pause_ms": 120, "wait_ms": 40}
+        | {"blank_penalty": 2.0, "prior_weight": 0.5, "filler_cost": 3.0},
     )
     words, thresholds = ("no", *said), [0.5] + [0.002] * phrases
     return Model.create(

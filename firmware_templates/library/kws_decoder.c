@@ -46,19 +46,20 @@ static void clear(volatile kws_ranks_t *table, size_t bytes) {
   }
 }
 
-static int32_t output_of(const int16_t *logits, size_t output) {
-  return (logits[output] >> KWS_LOGIT_TO_COST_SHIFT) - kws_penalties[output];
+static int32_t output_of(const int16_t *logits, const int8_t *penalties, size_t output) {
+  return (logits[output] >> KWS_LOGIT_TO_COST_SHIFT) - penalties[output];
 }
 
-KWS_OUT_OF_LINE void step_costs(const int16_t *restrict logits, uint8_t *restrict costs) {
+KWS_OUT_OF_LINE void step_costs(const int16_t *restrict logits, const int8_t *restrict penalties,
+                                uint8_t *restrict costs) {
   int32_t top = INT16_MIN;
   KWS_BY_EIGHTS
   for (size_t i = 0; i < KWS_PHONEME_OUTPUTS; i++) {
-    top = larger(top, output_of(logits, i));
+    top = larger(top, output_of(logits, penalties, i));
   }
   KWS_BY_EIGHTS
   for (size_t i = 0; i < KWS_PHONEME_OUTPUTS; i++) {
-    costs[i] = (uint8_t)smaller(top - output_of(logits, i), KWS_COST_LIMIT);
+    costs[i] = (uint8_t)smaller(top - output_of(logits, penalties, i), KWS_COST_LIMIT);
   }
 }
 
@@ -265,7 +266,7 @@ KWS_OUT_OF_LINE int32_t advance(kws_decoder_t *decoder, const kws_vocabulary_t *
                        .start = decoder->clock,
                        .margin = UINT8_MAX};
 
-  step_costs(logits, step->costs);
+  step_costs(logits, vocabulary->penalties, step->costs);
   step->best = best;
   step->most_gain = smaller(step->costs[BLANK], vocabulary->filler_cost) + KWS_INSERTION_BONUS;
   step->limit = step->cut = smaller(best + step->most_gain - KWS_LEAST_EVIDENCE, KWS_BEAM);

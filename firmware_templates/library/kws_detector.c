@@ -34,6 +34,7 @@ uint16_t kws_detector_onset(kws_detector_t *detector, const kws_vocabulary_t *vo
   const size_t first = skips ? vocabulary->wake_word - (size_t)KWS_FIRST_WORD : 0;
   const size_t end = skips ? first + 1 : vocabulary->word_count;
   uint16_t best = 0;
+  KWS_ROLLED
   for (size_t word = first; word < end; word++) {
     const uint16_t label = kws_label_of(vocabulary, word);
     if (scores[label] >= thresholds[word] && (!best || scores[label] > scores[best])) {

@@ -45,6 +45,7 @@ KWS_OUT_OF_LINE void softmax(const int16_t *logits, int16_t *probabilities) {
   }
   uint32_t weights[KWS_WORD_OUTPUTS];
   uint32_t total = 0;
+  KWS_ROLLED
   for (size_t i = 0; i < KWS_WORD_OUTPUTS; i++) {
     weights[i] = decay((uint32_t)(top - logits[i]));
     total += weights[i];

@@ -17,6 +17,7 @@ typedef struct {
   kws_timing_t timing;
   uint16_t word_count, wake_word, slot_count, value_count;
   uint16_t node_count, arc_count, word_end_count, ending_count, filler_cost;
+  int8_t penalties[KWS_PHONEME_OUTPUTS];
 } header_t;
 
 static bool is_word(const header_t *header, size_t place) {
@@ -120,6 +121,7 @@ static kws_load_result_t read_arrays(const header_t *header, const uint8_t *tabl
                               .slot_count = header->slot_count,
                               .value_count = header->value_count};
   const uint8_t *at = table + sizeof *header;
+  found->penalties = (const int8_t *)table + offsetof(header_t, penalties);
   found->slots = take(&at, bytes[SLOTS]);
   found->values = take(&at, bytes[VALUES]);
   found->words = take(&at, bytes[WORDS]);

@@ -25,6 +25,13 @@ extern "C" {
 #define KWS_BY_EIGHTS
 #endif
 
+/* Before a loop that clang would unroll whole, for few cycles and much flash. */
+#ifdef __clang__
+#define KWS_ROLLED _Pragma("clang loop unroll(disable)")
+#else
+#define KWS_ROLLED
+#endif
+
 typedef struct {
   uint16_t threshold; /* Q15, at the default sensitivity */
   uint16_t output;    /* the network's output for a trained word; else 0 */
@@ -75,6 +82,7 @@ typedef struct {
 #if KWS_PHRASES
   uint16_t filler_cost; /* Q4 nats */
   uint16_t slot_count, value_count;
+  const int8_t *penalties; /* that the decoder takes off the blank and each phoneme, in Q4 nats */
   const kws_node_t *nodes;
   const kws_arc_t *arcs;
   const kws_word_end_t *word_ends;
@@ -99,11 +107,6 @@ static inline uint16_t kws_label_of(const kws_vocabulary_t *vocabulary, size_t w
   return (uint16_t)(KWS_FIRST_WORD + word);
 #endif
 }
-
-#if KWS_PHRASES
-/* What the decoder takes off the blank and each phoneme, in Q4 nats. */
-extern const int8_t kws_penalties[KWS_PHONEME_OUTPUTS];
-#endif
 
 #define KWS_EXP_STEPS 64
 

@@ -66,7 +66,7 @@ static void change(void) {
   default: {
     const uint32_t output = below(KWS_PHONEME_OUTPUTS);
     const int32_t cost = below(2) ? 0 : (int32_t)below(KWS_COST_LIMIT);
-    tried.logits[output] = (int16_t)((kws_penalties[output] - cost) * 16);
+    tried.logits[output] = (int16_t)((kws_own_vocabulary.penalties[output] - cost) * 16);
   }
   }
 }
@@ -91,7 +91,7 @@ static void begin(void) {
   own->candidate = own->paths[0][0];
   own->candidate_word = KWS_FIRST_WORD;
   for (size_t i = 0; i < KWS_PHONEME_OUTPUTS; i++) {
-    tried.logits[i] = (int16_t)(kws_penalties[i] * 16);
+    tried.logits[i] = (int16_t)(kws_own_vocabulary.penalties[i] * 16);
   }
 }
 

@@ -131,9 +131,7 @@ def test_poor_microphones_and_whispers_cost_little(engine, validation, clean, na
     assert not fault(f"loss in {name}", clean - hit_rate(run_clips(engine, changed)), highest=0.06)
 
 
-@pytest.mark.parametrize(
-    "words", [REAL_SOUND_ALIKES, UNSEEN_SOUND_ALIKES], ids=["real", "unseen"]
-)
+@pytest.mark.parametrize("words", [REAL_SOUND_ALIKES, UNSEEN_SOUND_ALIKES], ids=["real", "unseen"])
 def test_words_that_sound_alike_seldom_fire(engine, tmp_path, words):
     """On synthesized voices."""
     assert not set(words) & set(engine.model.recipe.synthesis.sound_alikes)

@@ -72,7 +72,9 @@ def test_one_alarm_does_not_decide():
 @pytest.mark.parametrize("kind", ["speech", "noise", "music"])
 def test_each_kind_of_sound_raises_the_word_that_it_fools(kind):
     thumps = [(NO, 30 + at // 2) for at in range(100)]
-    calibration = calibrate(MODEL, EvaluationSet(**{"speech": sound(), kind: sound(thumps)}))
+    budget = MODEL.recipe.budget.model_copy(update={"noise_alarms_per_hour": 10.0})
+    model = replace(MODEL, recipe=MODEL.recipe.model_copy(update={"budget": budget}))
+    calibration = calibrate(model, EvaluationSet(**{"speech": sound(), kind: sound(thumps)}))
     yes, no = calibration.model.thresholds
     assert yes < no > 0.72
     assert f'on {kind}, set the threshold of "no"' in calibration.note

@@ -183,6 +183,7 @@ def test_a_long_phrase_does_not_make_up_for_a_wrong_word():
 
 def test_streams_side_by_side_do_not_touch():
     logits = np.random.default_rng(0).integers(0, 900, (5, 200, 42), np.int16)
-    together = detector.scores(logits, recipe_of(HOME), ())
+    recipe = recipe_of(HOME, word_cost=15.0, least_margin=0.0)
+    together = detector.scores(logits, recipe, ())
     assert together[..., 2:].any()
-    np.testing.assert_equal(together, [detector.scores(x, recipe_of(HOME), ()) for x in logits])
+    np.testing.assert_equal(together, [detector.scores(x, recipe, ()) for x in logits])

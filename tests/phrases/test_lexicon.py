@@ -21,7 +21,7 @@ def test_each_reading_has_a_pronunciation():
     found = lexicon.pronunciations("call 911")
     assert "K AO L | N AY N | W AH N | W AH N" in found
     assert any(said.startswith("K AO L | N AY N | IH/IY L EH V") for said in found)
-    assert len(lexicon.pronunciations("101 202")) == lexicon.MAX_PRONUNCIATIONS
+    assert len(lexicon.pronunciations("101 202")) == lexicon.MAX_VARIANTS
 
 
 def test_a_word_can_be_overruled_or_kept_strong():

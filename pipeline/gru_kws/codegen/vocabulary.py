@@ -133,7 +133,7 @@ def phrase_table(model: Model) -> bytes:
     counts = len(own.words), own.wake_word, len(own.slots), len(own.value_ids)
     sizes = len(own.nodes) - 1, len(own.arcs), len(own.word_ends)
     endings = len(own.endings) // (2 + len(own.slots))
-    filler_cost = Constants.of(model.recipe).filler_cost
+    constants = Constants.of(model.recipe)
     arrays: dict[str, Rows] = {
         "<3i2H": own.slots,
         "<i": [(number,) for number in own.value_ids],
@@ -143,8 +143,9 @@ def phrase_table(model: Model) -> bytes:
         "<H": [(number,) for number in own.endings],
     }
     body = model.network_id.encode() + struct.pack(
-        "<12H", *own.timing, *counts, *sizes, endings, filler_cost
+        "<12H", *own.timing, *counts, *sizes, endings, constants.filler_cost
     )
+    body += struct.pack(f"<{len(constants.penalties)}b", *constants.penalties)
     body += b"".join(struct.pack(form, *row) for form, rows in arrays.items() for row in rows)
     body += b"".join(text.encode() + b"\0" for text in (*model.words, *own.names))
     return sealed(_MAGIC, body)

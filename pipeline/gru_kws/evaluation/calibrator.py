@@ -60,7 +60,9 @@ class Limit:
     @property
     def allowed(self) -> float:
         little = self.per_clip or self.amount < ENOUGH_HOURS
-        return max(AIM * self.budget * self.amount, HANDFUL * little)
+        # No validation set is long enough to show a budget on all everyday sounds together.
+        chance = HANDFUL + 1 if self.key == sounds.EVERYDAY else HANDFUL * little
+        return max(AIM * self.budget * self.amount, chance)
 
     @property
     def title(self) -> str:

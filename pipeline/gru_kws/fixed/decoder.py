@@ -81,7 +81,7 @@ class Constants:
 
     @classmethod
     def of(cls, settings: SpotterSettings) -> Self:
-        own = settings.decoder
+        own, (blank_penalty, prior_weight) = settings.decoder, settings.penalties.values()
 
         def cost(nats: float) -> int:
             return round(nats * (1 << COST_BITS))
@@ -90,9 +90,9 @@ class Constants:
         lead_in_hops = max(hops(own.lead_in_ms, settings.front_end), 1)
         return cls(
             paths=own.paths,
-            penalties=(cost(own.blank_penalty), *map(cost, own.prior_weight * _LOG_PRIORS)),
+            penalties=(cost(blank_penalty), *map(cost, prior_weight * _LOG_PRIORS)),
             cost_limit=cost(own.cost_limit),
-            filler_cost=cost(settings.filler_cost),
+            filler_cost=cost(own.filler_cost),
             insertion_bonus=cost(own.insertion_bonus),
             word_cost=cost(own.word_cost),
             word_slack=cost(own.word_slack),

@@ -101,6 +101,17 @@ def symbols(pronunciation: str, weak: bool = False, code: int = 0, addend: int =
     return (*found[:-1], found[-1]._replace(word_end=end))
 
 
+def _with_strict_start(said: _Symbols) -> _Symbols:
+    """People often say a name without the "hey" before it, so a wake phrase's leading words each
+    get the allowance of one phoneme fewer."""
+
+    def stricter(symbol: _Symbol) -> _Symbol:
+        length = symbol.word_end.length
+        return symbol._replace(word_end=WordEnd(length - 1)) if length > 1 else symbol
+
+    return (*map(stricter, said[:-1]), said[-1])
+
+
 class _WordGraph:
     """The grammar, the plain phrases and the skip words together. Its own states are negative."""
 
@@ -128,7 +139,7 @@ class _WordGraph:
         for word in grammar.skip_words if self.leaving[polite] else ():
             self._add(0, polite, word)
         if wake is not None and wake in phrases:
-            self._add_phrase(0, Word(wake, phrases[wake]))
+            self._add_phrase(0, Word(wake, phrases[wake]), strict=True)
 
     def _new_state(self) -> int:
         self._last -= 1
@@ -142,8 +153,10 @@ class _WordGraph:
         for said in word.pronunciations:
             self.leaving[source].add((symbols(said, word.weak, code, addend), target))
 
-    def _add_phrase(self, source: int, phrase: Word) -> None:
-        self._add(source, end := self._new_state(), phrase)
+    def _add_phrase(self, source: int, phrase: Word, strict: bool = False) -> None:
+        end = self._new_state()
+        for said in (symbols(each) for each in phrase.pronunciations):
+            self.leaving[source].add((_with_strict_start(said) if strict else said, end))
         self.endings[end].add(self._ending(phrase.text))
 
 

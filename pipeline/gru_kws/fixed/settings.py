@@ -70,11 +70,12 @@ class Decoder(Section):
     """Costs are in nats. The `room` is for phrase tables that are loaded later."""
 
     paths: int = Field(default=48, ge=2, le=250)
-    blank_penalty: float = Field(default=1.75, ge=0, le=4)
-    prior_weight: float = Field(default=0.75, ge=0, le=1)
+    blank_penalty: float = Field(default=0.75, ge=0, le=4)
+    prior_weight: float = Field(default=0.25, ge=0, le=1)
+    sentence_blank_penalty: float = Field(default=1.75, ge=0, le=4)
+    sentence_prior_weight: float = Field(default=0.75, ge=0, le=1)
     cost_limit: float = Field(default=9.0, ge=1, le=15)
-    filler_cost: float = Field(default=3.0, ge=0.5, le=7.5)
-    sentence_filler_cost: float = Field(default=1.25, ge=0.5, le=7.5)
+    filler_cost: float = Field(default=1.25, ge=0.5, le=7.5)
     insertion_bonus: float = Field(default=1.0, ge=0, le=4)
     word_cost: float = Field(default=1.75, ge=0, le=15)
     word_slack: float = Field(default=2.5, ge=0, le=100)
@@ -164,10 +165,12 @@ class SpotterSettings(Section):
         return word in self.pronunciations or word in self.grammar.labels
 
     @property
-    def filler_cost(self) -> float:
-        """Some sentence of a grammar fits any talk loosely, so its filler is a harder rival."""
+    def penalties(self) -> dict[str, float]:
+        """Sentences are understood better with higher ones. Those also let music pass for a short
+        phrase, so a network that listens for a typed wake phrase keeps the lower ones."""
         has_intents = self.grammar.labels - self.pronunciations.keys()
-        return self.decoder.sentence_filler_cost if has_intents else self.decoder.filler_cost
+        kind = "sentence_" if has_intents and self.wake not in self.pronunciations else ""
+        return {key: getattr(self.decoder, kind + key) for key in ("blank_penalty", "prior_weight")}
 
     @property
     def max_slots(self) -> int:
@@ -190,7 +193,8 @@ class SpotterSettings(Section):
         if not (endings or trained) and self.wake in words:
             grammar = Grammar()
         update = {"words": tuple(words), "wake": None, "pronunciations": said, "grammar": grammar}
-        decoder = self.decoder.model_copy(update={"filler_cost": self.filler_cost})
+        same = {kind + key: x for key, x in self.penalties.items() for kind in ("", "sentence_")}
+        decoder = self.decoder.model_copy(update=same)
         return self.model_copy(update=update | {"decoder": decoder})
 
     def needs_wake(self, word: str) -> bool:

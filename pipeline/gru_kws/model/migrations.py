@@ -69,7 +69,8 @@ _STEPS_PER_PHONEME = 1.6
 _LIKE_THE_PREFIX_TREE = {
     "paths": 32,
     "filler_cost": 3.0,
-    "sentence_filler_cost": 1.25,
+    "sentence_blank_penalty": 1.75,
+    "sentence_prior_weight": 0.75,
     "prior_weight": 0.0,
     "insertion_bonus": 1.0,
     "word_cost": 15.0,  # its pronunciations do not show where words end

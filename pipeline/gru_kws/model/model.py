@@ -211,7 +211,7 @@ class Model:
     def network_id(self) -> str:
         """The same for models that score a word alike, and so can load each other's phrases."""
         recipe, constants = self.recipe, asdict(Constants.of(self.recipe))
-        del constants["filler_cost"]  # a table brings its own
+        del constants["filler_cost"], constants["penalties"]  # a table brings its own
         sections = recipe.model_dump(include={"front_end", "sleep"})
         wake = self.wake if self.wake_model else None
         return self._digest(sections, recipe.detector.smoothing_ms, constants, wake)

@@ -215,4 +215,6 @@ def read_validation(job: Job) -> EvaluationSet:
     for line in left_out.lines():
         print(line, file=sys.stderr)
     held_out["noise"] = held_out["noise"] + [clip for clip in clips if clip.word == SILENCE]
-    return EvaluationSet(spoken, **held_out, parts=dict.fromkeys(job.data, "validation"))
+    speech, noise, music, rooms = (held_out[k] for k in ("speech", "noise", "music", "rooms"))
+    parts = dict.fromkeys(job.data, "validation")
+    return EvaluationSet(spoken, speech=speech, noise=noise, music=music, rooms=rooms, parts=parts)
