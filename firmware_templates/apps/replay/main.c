@@ -68,7 +68,7 @@ int main(void) {
     stack_paint();
   }
 
-  record.window_open = host_open("window.in", HOST_READ) >= 0;
+  record.window_open = (int16_t)(host_open("window.in", HOST_READ) >= 0);
   probe_settings_t settings;
   if (!load("state.in", &state, sizeof state)) {
     probe_init(&state, load("settings.in", &settings, sizeof settings) ? &settings : NULL);
