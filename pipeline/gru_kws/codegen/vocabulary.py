@@ -97,7 +97,7 @@ def _parted(name: str) -> str:
 
 def constant_names(recipe: Recipe) -> list[str]:
     """What follows KWS_KEYWORD_ for each word."""
-    intents = recipe.grammar.labels - recipe.pronunciations.keys()
+    intents = recipe.intents
     texts = [_parted(word) if word in intents else word for word in recipe.words]
     return _names(texts, [f"LABEL_{n}" for n, _ in enumerate(texts, detector.FIRST_WORD)])
 

@@ -7,6 +7,8 @@ from gru_kws.model.model import Model
 
 ALWAYS_ON_WEIGHTS = 250_000
 """`train` gives a wake phrase a network of its own, if the commands' has more weights than this."""
+WAKE_BUDGETS = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour"
+"""With two networks, these hold the wake phrase. The commands have looser ones in the window."""
 
 
 def wake_part(model: Model) -> Model:
@@ -19,7 +21,7 @@ def wake_part(model: Model) -> Model:
             "make one with `gru-kws train --wake`"
         )
     wake = model.wake or model.words[0]
-    if wake in model.recipe.grammar.labels - model.recipe.pronunciations.keys():
+    if wake in model.recipe.intents:
         raise KwsError(f"the wake model's {wake!r} is an intent, and a wake phrase is one phrase")
     alone = model.recipe.with_only([wake])
     threshold = model.thresholds[model.words.index(wake)]
@@ -37,8 +39,7 @@ def wake_part(model: Model) -> Model:
 
 def joined(wake: Model, commands: Model) -> Model:
     """Of a `wake_part`, and a trained model of the commands alone. Each keeps its thresholds."""
-    names = ("false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour")
-    budgets = {name: getattr(wake.recipe.budget, name) for name in names}
+    budgets = {name: getattr(wake.recipe.budget, name) for name in WAKE_BUDGETS}
     budget = commands.recipe.budget.model_copy(update=budgets)
     words = (*wake.words, *commands.words)
     model = replace(

@@ -90,7 +90,7 @@ class Decoder(Section):
     room_for_slots: int = Field(default=0, ge=0, le=MAX_SLOTS)
 
 
-def tidy_pronunciation(text: str) -> str:
+def _pronunciation(text: str) -> str:
     """In capitals, and without the digits with which dictionaries mark stress.
 
     A `|` parts two words, each of which needs evidence of its own, unless a `~` marks it as weak.
@@ -111,7 +111,7 @@ def tidy_pronunciation(text: str) -> str:
 
 
 Variants = Annotated[
-    tuple[Annotated[str, AfterValidator(tidy_pronunciation)], ...],
+    tuple[Annotated[str, AfterValidator(_pronunciation)], ...],
     Field(strict=False, min_length=1, max_length=MAX_VARIANTS),
     BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
 ]
@@ -165,11 +165,15 @@ class SpotterSettings(Section):
         return word in self.pronunciations or word in self.grammar.labels
 
     @property
+    def intents(self) -> frozenset[str]:
+        """The words that stand for sentences. A plain phrase is in the grammar for its rivals."""
+        return self.grammar.labels.difference(self.pronunciations)
+
+    @property
     def penalties(self) -> dict[str, float]:
         """Sentences are understood better with higher ones. Those also let music pass for a short
         phrase, so a network that listens for a typed wake phrase keeps the lower ones."""
-        has_intents = self.grammar.labels - self.pronunciations.keys()
-        kind = "sentence_" if has_intents and self.wake not in self.pronunciations else ""
+        kind = "sentence_" if self.intents and self.wake not in self.pronunciations else ""
         return {key: getattr(self.decoder, kind + key) for key in ("blank_penalty", "prior_weight")}
 
     @property

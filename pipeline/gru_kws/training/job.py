@@ -177,7 +177,7 @@ def _public(folders: Folders) -> dict[str, Selection]:
 
 def refuse_inherited_sentences(base: Model, kept: Sequence[str]) -> None:
     """An intent would be taken for a phrase that is said as its name is."""
-    if base.recipe.grammar.labels.intersection(kept) - {*base.recipe.pronunciations}:
+    if base.recipe.intents.intersection(kept):
         raise KwsError("the model to start from has sentences: give them again, or other ones")
 
 

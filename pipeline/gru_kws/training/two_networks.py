@@ -15,12 +15,11 @@ from gru_kws.phrases.sentences import grammar
 from gru_kws.training.job import Folders, Job, plan, refuse_inherited_sentences
 
 WAKE_BASE = "small"
-_PER_HOUR = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_per_hour"
 
 
 def is_wanted(base: Model | None, wake: str | None, wake_model: Model | None) -> bool:
     """A large network would cost too much to listen all day."""
-    large = base and (base.network.macs > cascade.ALWAYS_ON_WEIGHTS or base.wake_model)
+    large = base and base.network.macs > cascade.ALWAYS_ON_WEIGHTS
     return bool(wake_model or (base and base.wake_model) or (large and wake))
 
 
@@ -34,7 +33,9 @@ def _in_window(recipe: Recipe, wake: str, commands: Sequence[str]) -> Recipe:
         if spoken(text) not in spoken(wake) or any(spoken(text) in spoken(c) for c in commands)
     }
     table["words"] = [word for word in recipe.words if spoken(word) != spoken(wake)]
-    table["budget"] = table.get("budget", {}) | dict.fromkeys(_PER_HOUR, IN_WINDOW_PER_HOUR)
+    table["budget"] = table.get("budget", {}) | dict.fromkeys(
+        cascade.WAKE_BUDGETS, IN_WINDOW_PER_HOUR
+    )
     return parse_recipe(table, "the commands")
 
 

@@ -114,7 +114,7 @@ class _Synthesizer:
         others += [*settings.sound_alikes] * _TAKES_OF_SOUND_ALIKES
         sentences = self._say(texts.sentences(settings.sentences, rng(2)), sentences=True)
         grammar, commands = self._recipe.grammar, []
-        if grammar.labels - self._recipe.pronunciations.keys():
+        if self._recipe.intents:
             commands = self._say(sample(grammar, settings.commands, rng(3)), sentences=True)
         counts = {word: settings.takes if word in taught else _TAKES_TO_KEEP for word in words}
         return Synthesized(
