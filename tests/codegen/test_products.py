@@ -54,7 +54,9 @@ DENSE = [
 
 def write(kernel, matrices, folder):
     """The library's files for these matrices, and cases.h, which lists them."""
-    files = kernel.sources(matrices, Templates()) | Templates().files(["library/kws_layers.h"])
+    files = kernel.sources(matrices, Templates()) | Templates().files(
+        ["library/network/kws_layers.h"]
+    )
     files = {name: text for name, text in files.items() if not name.startswith("kws_gates")}
     lines = [
         '#include "kws_layers.h"',

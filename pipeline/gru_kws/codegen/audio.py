@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from gru_kws.codegen import frontend, search_cost, vocabulary
 from gru_kws.codegen.sleep import sources as sleep_sources
-from gru_kws.codegen.templates import Templates
+from gru_kws.codegen.templates import Templates, in_library
 from gru_kws.fixed import decoder, detector, graph, prominence, sleep, spotter
 from gru_kws.fixed.frontend import hops
 from gru_kws.fixed.network import LOGIT_BITS
@@ -14,12 +14,19 @@ from gru_kws.model.recipe import Recipe
 _CYCLES_PER_WORD_OUTPUT = 45
 _SEARCH_ON_SPEECH = 0.7
 """The share of the search's bound that the schedule allows for. Speech takes less than that."""
-_LISTENER = "kws_listener.h", "kws_listener.c", "kws_config.h.j2", "kws_tables.h", "kws_tables.c.j2"
-_DECODER = "kws_decoder.h", "kws_decoder.c", "kws_prominence.h", "kws_prominence.c"
-_SPOTTER = "kws.h", "kws.c", "kws_labels.c.j2", "kws_detector.h", "kws_detector.c"
-_PRODUCT = "kws_file.h", "kws_history.h", "kws_history.c", "kws_endpoint.h", "kws_endpoint.c"
-_LOADING = "kws_slots.c", "kws_phrase_table.c"
-_CASCADE = "kws_cascade.h", "kws_cascade.c"
+_LISTENER = in_library(
+    "listener", "kws_listener.h kws_listener.c kws_config.h.j2 kws_tables.h kws_tables.c.j2"
+)
+_DECODER = in_library("decoder", "kws_decoder.h kws_decoder.c kws_prominence.h kws_prominence.c")
+_SPOTTER = (
+    *in_library(".", "kws.h kws.c"),
+    *in_library("detector", "kws_detector.h kws_detector.c"),
+    *in_library("events", "kws_labels.c.j2 kws_history.h kws_history.c"),
+    *in_library("events", "kws_endpoint.h kws_endpoint.c"),
+    *in_library("loading", "kws_file.h"),
+)
+_PHRASES = in_library("events", "kws_slots.c") + in_library("loading", "kws_phrase_table.c")
+_CASCADE = in_library("listener", "kws_cascade.h kws_cascade.c")
 
 
 def _paths_needed(recipe: Recipe) -> int:
@@ -102,13 +109,12 @@ def sources(
 ) -> dict[str, str]:
     """The text of every file but the network's, by name. There is one Q15 threshold per word."""
     front_end = frontend.sources(recipe.front_end, sleep.look_back_samples(recipe), templates, cpu)
-    names = [*_SPOTTER, *_PRODUCT, *_LISTENER]
-    names += (_DECODER + _LOADING) * recipe.decodes + _CASCADE * two_networks
+    paths = _SPOTTER + _LISTENER + (_DECODER + _PHRASES) * recipe.decodes + _CASCADE * two_networks
     return (
         front_end
         | sleep_sources(recipe, templates)
         | templates.files(
-            [f"library/{name}" for name in names],
+            paths,
             **_context(recipe, trained_words, thresholds, templates),
             network_id=network_id,
             longest_lag=spotter.longest_lag(recipe) * two_networks,
@@ -123,7 +129,7 @@ def wake_sources(
     fitted = {"paths": max(_paths_needed(recipe), 2), "room_for_words": 0, "room_for_slots": 0}
     recipe = recipe.model_copy(update={"decoder": recipe.decoder.model_copy(update=fitted)})
     return templates.of_wake_network().files(
-        [f"library/{name}" for name in _LISTENER + _DECODER * recipe.decodes],
+        _LISTENER + _DECODER * recipe.decodes,
         **_context(recipe, trained_words, [1], templates),
         network_id="",
         longest_lag=0,

@@ -55,9 +55,10 @@ def sources(front_end: FrontEnd, look_back: int, templates: Templates, cpu: str)
     half = tables.dct.shape[1]
     columns = half + -half % max(vectors)
     places = [*range(half), *reversed(range(columns, columns + front_end.bands - half))]
-    stages = [f"kernels/{name}" for name in kernel.front_end] or _STAGES_IN_C
+    names = *_FILES, *headers, *(() if kernel.front_end else _STAGES_IN_C)
     return templates.files(
-        [f"library/{name}" for name in (*_FILES, *stages, *headers)],
+        [f"library/frontend/{name}" for name in names]
+        + [f"library/kernels/{name}" for name in kernel.front_end],
         assembly=bool(kernel.front_end),
         pairs=pairs,
         sample_rate=SAMPLE_RATE,

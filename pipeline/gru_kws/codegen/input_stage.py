@@ -16,5 +16,5 @@ def sources(templates: Templates) -> dict[str, str]:
         for rate in input_stage.RATES
         if rate != SAMPLE_RATE
     ]
-    paths = [f"library/{name}" for name in _FILES]
+    paths = [f"library/input/{name}" for name in _FILES]
     return templates.files(paths, filters=filters, filter_bits=input_stage.FILTER_BITS)

@@ -68,7 +68,7 @@ def sources(
     matrices = [piece.matrix for pieces in divided.pieces.values() for piece in pieces if piece]
     names = "kws_network.h.j2", "kws_network.c", "kws_layers.h", "kws_weights.c.j2"
     return kernel.sources(matrices, templates) | templates.files(
-        [f"library/{name}" for name in names],
+        [f"library/network/{name}" for name in names],
         network=network,
         kernel=kernel,
         schedule=divided,

@@ -39,6 +39,11 @@ def c_string(text: str) -> str:
     return '"' + "".join(chr(b) if b in plain else f"\\{b:03o}" for b in text.encode()) + '"'
 
 
+def in_library(folder: str, names: str) -> tuple[str, ...]:
+    """The paths of templates in one folder of library/. Spaces separate their `names`."""
+    return tuple(str(PurePosixPath("library", folder, name)) for name in names.split())
+
+
 def require(condition: object, message: str) -> str:
     """How a template states its legal parameters: `{{ require(rows > 0, "needs rows") }}`."""
     if not condition:

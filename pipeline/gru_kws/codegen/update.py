@@ -74,7 +74,7 @@ def sources(model: Model, cpu: str, templates: Templates) -> dict[str, str]:
     pieces = _plan(model, kernels.for_cpu(cpu)).pieces
     used = {p.packed.routine: p.packed.multipliers for each in pieces.values() for p in each if p}
     return templates.files(
-        ["library/kws_update.h.j2", "library/kws_update.c"],
+        ["library/loading/kws_update.h.j2", "library/loading/kws_update.c"],
         firmware_id=firmware_id(model, cpu),
         layers=len(model.network.layers),
         row_tile=kernels.for_cpu(cpu).row_tile,
