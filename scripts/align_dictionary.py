@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from gru_kws.data import pronunciation
-from gru_kws.data.letter_to_sound import BITS, BOUNDARY, LetterToSound
+from gru_kws.language import pronunciation
+from gru_kws.language.letter_to_sound import BITS, BOUNDARY, LetterToSound
 
 LETTERS = "'abcdefghijklmnopqrstuvwxyz"
 PHONEMES = ("", *pronunciation.PHONEMES)

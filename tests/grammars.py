@@ -4,8 +4,8 @@ from collections import namedtuple
 
 import numpy as np
 
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.fixed.grammar import RIVAL, Arc, Ending, Grammar, Slot, Word
+from gru_kws.language.pronunciation import PHONEMES
 from gru_kws.model.recipe import Recipe
 
 Sentence = namedtuple("Sentence", "sounds meaning")

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from gru_kws.codegen import library
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.fixed.decoder import PHONEME_OUTPUTS
+from gru_kws.language.pronunciation import PHONEMES
 from gru_kws.phrases import lexicon
 
 PROGRAMS = Path(__file__).with_name("codegen")

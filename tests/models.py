@@ -12,10 +12,10 @@ import numpy as np
 
 from gru_kws.creating.cascade import wake_part
 from gru_kws.creating.typed import Typed, compile_recipe
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.files import shipped
 from gru_kws.fixed import formats
 from gru_kws.fixed.decoder import PHONEME_OUTPUTS
+from gru_kws.language.pronunciation import PHONEMES
 from gru_kws.model.floating import MASKED_INPUT, DenseWeights, FloatNetwork, GruWeights
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe

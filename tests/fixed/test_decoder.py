@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grammars import random_recipe, sentences_of
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.fixed import decoder, detector, frontend, prominence
 from gru_kws.fixed.settings import FrontEnd
+from gru_kws.language.pronunciation import PHONEMES
 from gru_kws.model.recipe import Recipe
 from logits import spikes
 

@@ -8,11 +8,11 @@ import pytest
 import gru_kws
 from gru_kws.creating.new import new_model, notes, phrases_of
 from gru_kws.data.corpus import Recording
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.errors import KwsError
 from gru_kws.evaluation import stored
 from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.fixed import detector, frontend
+from gru_kws.language.pronunciation import PHONEMES
 from gru_kws.model import background
 from gru_kws.model.folder import BACKGROUND, load, phoneme_base, save
 from gru_kws.phrases import lexicon

@@ -10,9 +10,9 @@ from hassil.sample import sample_intents
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gru_kws.data import english
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import RIVAL, Slot
+from gru_kws.language import english
 from gru_kws.phrases import lexicon, sentences
 from gru_kws.phrases.sentences import confusable, grammar, of_templates, parse, rivals_of, sample
 

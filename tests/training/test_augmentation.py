@@ -7,8 +7,8 @@ import pytest
 import soxr
 from scipy import signal
 
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.fixed.settings import FrontEnd
+from gru_kws.language.pronunciation import PHONEMES
 from gru_kws.model.training_settings import Augmentation, Sampling
 from gru_kws.training.augmentation import acoustics, sampling
 from gru_kws.training.augmentation.waveform import synthetic_room

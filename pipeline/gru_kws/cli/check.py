@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
+from gru_kws.check import diagnosis
 from gru_kws.cli import options
-from gru_kws.data import audio, decoding, diagnosis, raw
+from gru_kws.data import audio, decoding, raw
 from gru_kws.errors import KwsError
 
 _UNSEEN = (

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from gru_kws.data import pronunciation
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import RIVAL, Grammar, Word
+from gru_kws.language import pronunciation
 from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases import lexicon, sentences
 from gru_kws.phrases.sentences import Sentences

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from gru_kws.data import english
+from gru_kws.language import english
 
 SILENCE, UNKNOWN = "_silence_", "_unknown_"
 """Labels 0 and 1 of every audio model. The words follow."""

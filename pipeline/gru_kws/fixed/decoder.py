@@ -18,12 +18,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.fixed import graph
 from gru_kws.fixed.frontend import hops
 from gru_kws.fixed.graph import MAX_DEPTH, Table
 from gru_kws.fixed.network import LOGIT_BITS
 from gru_kws.fixed.settings import SpotterSettings
+from gru_kws.language.pronunciation import PHONEMES
 
 PHONEME_OUTPUTS = 1 + len(PHONEMES)
 COST_BITS = 4

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gru_kws.data.labels import SILENCE, UNKNOWN
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import RIVAL, Grammar, Word
 from gru_kws.fixed.settings import SpotterSettings
+from gru_kws.language.pronunciation import PHONEMES
 
 MAX_ARCS = 65_000
 MAX_DEPTH = 255

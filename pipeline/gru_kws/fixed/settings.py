@@ -17,8 +17,8 @@ from pydantic import (
 )
 
 from gru_kws.data.labels import SILENCE, UNKNOWN
-from gru_kws.data.pronunciation import PHONEMES
 from gru_kws.fixed.grammar import MAX_SLOTS, Grammar
+from gru_kws.language.pronunciation import PHONEMES
 
 MAX_WORDS = 200
 MAX_PHONEMES = 64

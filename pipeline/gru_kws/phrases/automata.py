@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gru_kws.data.english import Reading
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import RIVAL, Grammar, Slot, Value
+from gru_kws.language.english import Reading
 
 MAX_WORK = 200_000
 """The arcs that a graph may have before it is minimized."""

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from gru_kws.data import english
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import Grammar
+from gru_kws.language import english
 from gru_kws.phrases import automata, lexicon, rivals
 from gru_kws.phrases.ambiguity import Twins, sharing
 from gru_kws.phrases.automata import End, Sentence

@@ -8,9 +8,9 @@ from itertools import groupby
 
 from hassil.expression import Alternative, Expression, Group, Permutation, TextChunk
 
-from gru_kws.data import english
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import MAX_CODE, MAX_SLOTS, Slot, Value
+from gru_kws.language import english
 from gru_kws.phrases import lexicon, rivals
 from gru_kws.phrases.automata import MAX_WORK, TOO_LARGE, End, Graph, transducer
 from gru_kws.phrases.templates import Fill, Template

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import islice, product
 from types import MappingProxyType
 
-from gru_kws.data import english, pronunciation
 from gru_kws.errors import KwsError
 from gru_kws.fixed import graph
 from gru_kws.fixed.settings import MAX_PHONEMES, MAX_VARIANTS
+from gru_kws.language import english, pronunciation
 
 FUNCTION_WORDS = frozenset({"a", "an", "the", "of", "and", "to", "for", "at", "is", "my", "me"})
 """Those that speakers swallow."""

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from gru_kws.data import english
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import Grammar, Value
+from gru_kws.language import english
 from gru_kws.phrases import automata
 from gru_kws.phrases.automata import Path, Sentence
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 
-from gru_kws.data import english
-from gru_kws.data.pronunciation import Pronunciation, dictionary
 from gru_kws.fixed.grammar import RIVAL
+from gru_kws.language import english
+from gru_kws.language.pronunciation import Pronunciation, dictionary
 from gru_kws.phrases.automata import End, Graph, Step, transducer
 from gru_kws.phrases.templates import Template, is_template
 

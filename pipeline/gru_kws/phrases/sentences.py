@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from gru_kws.data import english
 from gru_kws.data.labels import nfc
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import Arc, Ending, Grammar, Slot, Word
+from gru_kws.language import english
 from gru_kws.phrases import expansion, lexicon, rivals, sentence_file, templates
 from gru_kws.phrases.ambiguity import Twins, sharing
 from gru_kws.phrases.automata import Graph, Sentence, of_grammar

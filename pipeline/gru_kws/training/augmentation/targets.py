@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gru_kws.data.pronunciation import PHONEMES
+from gru_kws.language.pronunciation import PHONEMES
 from gru_kws.training.augmentation.sampling import UNKNOWN_LABEL, Sound, Span
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.corpus.spectrogram import FRAME_RATE

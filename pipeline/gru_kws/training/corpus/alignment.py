@@ -5,9 +5,9 @@ import threading
 
 from pocketsphinx import Decoder
 
-from gru_kws.data import pronunciation
 from gru_kws.data.audio import Pcm
 from gru_kws.errors import KwsError
+from gru_kws.language import pronunciation
 from gru_kws.training.corpus.segments import Word
 
 _LOCK = threading.Lock()

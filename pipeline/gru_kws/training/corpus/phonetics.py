@@ -6,8 +6,8 @@ import itertools
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from gru_kws.data import pronunciation
 from gru_kws.errors import KwsError
+from gru_kws.language import pronunciation
 
 _LONG_PHONEMES = 5
 _LEAST_SOUND_ALIKES = 200

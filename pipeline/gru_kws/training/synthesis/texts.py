@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from gru_kws.data import pronunciation
+from gru_kws.language import pronunciation
 from gru_kws.training.corpus import phonetics
 
 _VOWELS = "a e i o u ee oo ay ow oy igh oa aw er ar or".split()  # noqa: SIM905

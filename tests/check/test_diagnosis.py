@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from gru_kws.data import audio, diagnosis
+from gru_kws.check import diagnosis
+from gru_kws.data import audio
 from gru_kws.targets import demo
 
 RATE = audio.SAMPLE_RATE

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gru_kws.data import english
+from gru_kws.language import english
 
 
 def said(text, **options):

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gru_kws.data.pronunciation import PHONEMES, dictionary, pronunciations, words
 from gru_kws.errors import KwsError
+from gru_kws.language.pronunciation import PHONEMES, dictionary, pronunciations, words
 
 
 def test_the_phonemes_are_those_of_the_dictionary():

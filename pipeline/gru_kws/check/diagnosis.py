@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gru_kws.data import glitches, levels
+from gru_kws.check import glitches
+from gru_kws.data import levels
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
 from gru_kws.errors import KwsError
 

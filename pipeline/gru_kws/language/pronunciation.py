@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gru_kws.data.english import words
-from gru_kws.data.letter_to_sound import LetterToSound
 from gru_kws.errors import KwsError
+from gru_kws.language.english import words
+from gru_kws.language.letter_to_sound import LetterToSound
 
 __all__ = ["PHONEMES", "Pronunciation", "dictionary", "guess", "pronunciations", "words"]
 

@@ -1,0 +1,1 @@
+"""Finds the faults of audio that was captured from a device."""

@@ -1,0 +1,1 @@
+"""Knows how written words are said."""
