@@ -37,7 +37,7 @@ VOICES = ("baby", "dog", "rooster", "person", "chainsaw")
 
 
 @dataclass(frozen=True)
-class Background:
+class Ambience:
     recordings: Sequence[Floats]
     share: float
     awake_cost: float  # of a hop, against a hop at the start of a word that is missed
@@ -116,7 +116,7 @@ def levels(sound: Floats) -> Ints:
     return va.levels(differences, np.append(0, vowel_band(differences)[0]))
 
 
-def scene(speech: Sequence[Floats], kind: Background, rng: Random) -> tuple[Ints, Floats, Floats]:
+def scene(speech: Sequence[Floats], kind: Ambience, rng: Random) -> tuple[Ints, Floats, Floats]:
     """The levels of a mixture, and for each hop the cost of being asleep and of being awake."""
     pieces: list[Floats] = []
     while sum(map(len, pieces)) < SAMPLES:
@@ -154,13 +154,13 @@ def scene(speech: Sequence[Floats], kind: Background, rng: Random) -> tuple[Ints
 
 
 def dataset(
-    speech: Sequence[Floats], kinds: Sequence[Background], scenes: int, rng: Random
+    speech: Sequence[Floats], kinds: Sequence[Ambience], scenes: int, rng: Random
 ) -> tuple[Floats, Floats, Floats]:
     """The inputs, and the two costs. Each is [hop, scene, ...]."""
     chosen = rng.choice(len(kinds), scenes, p=[kind.share for kind in kinds])
     mixed = [scene(speech, kinds[kind], rng) for kind in chosen]
     all_levels, missed, woken = (np.stack(part, axis=1) for part in zip(*mixed, strict=True))
-    background = va.Background(all_levels[0])
+    background = va.NoiseFloor(all_levels[0])
     values = np.array([background.inputs(hop_levels) for hop_levels in all_levels], np.float32)
     return values / np.float32(ONE), missed, woken
 
@@ -208,20 +208,20 @@ def fit(data: tuple[Floats, Floats, Floats], steps: int, rng: Random) -> Floats:
     return rows
 
 
-def backgrounds(esc10: Path, household: Path, music: Path, rng: Random) -> list[Background]:
+def backgrounds(esc10: Path, household: Path, music: Path, rng: Random) -> list[Ambience]:
     sounds, impacts = corpus.noise(esc10), read(corpus.noise(household))
 
     def named(*starts: str) -> list[Floats]:
         return read([each for each in sounds if Path(each.name).name.startswith(starts)])
 
     return [
-        Background(named(*ROOM_SOUNDS), 0.35, 0.3),
-        Background([*named("sea", "helicopter"), *[pink_noise()] * 48], 0.13, 0.3),
-        Background([pink_noise()], 0.06, 0.3, hums=True),
-        Background([ticking(impacts, rng) for _ in range(400)], 0.14, 0.3),
-        Background(impacts, 0.1, 0.03),
-        Background(named(*VOICES), 0.1, 0, 0.04),
-        Background(read(corpus.noise(music)), 0.12, 0, 0.04),
+        Ambience(named(*ROOM_SOUNDS), 0.35, 0.3),
+        Ambience([*named("sea", "helicopter"), *[pink_noise()] * 48], 0.13, 0.3),
+        Ambience([pink_noise()], 0.06, 0.3, hums=True),
+        Ambience([ticking(impacts, rng) for _ in range(400)], 0.14, 0.3),
+        Ambience(impacts, 0.1, 0.03),
+        Ambience(named(*VOICES), 0.1, 0, 0.04),
+        Ambience(read(corpus.noise(music)), 0.12, 0, 0.04),
     ]
 
 

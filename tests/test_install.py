@@ -28,7 +28,9 @@ def base(tmp_path_factory):
     """A small model to make typed phrases from."""
     logits = np.random.default_rng(0).integers(-6000, 0, (200, 500, 44), np.int16)
     logits[..., 0], logits[:, ::2, 4] = 3000, 600
-    stored = background.pack({"speech": background.Sound.of_logits(logits, logits[..., 0] * 0, [])})
+    stored = background.pack(
+        {"speech": background.Outputs.of_logits(logits, logits[..., 0] * 0, [])}
+    )
     model = replace(random_model(recipe=phrase_model(0).recipe), background=stored)
     save(model, folder := tmp_path_factory.mktemp("base"))
     return folder

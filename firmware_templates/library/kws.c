@@ -8,7 +8,7 @@
 #endif
 
 /* Speech of fewer phonemes than this is no attempt at a command. */
-#define LEAST_PHONEMES 4
+#define MIN_PHONEMES 4
 
 #define LONGEST_MS 300000U
 
@@ -171,14 +171,14 @@ static bool follow_utterance(kws_state_t *state, kws_callback_t on_event, void *
     if (!utterance->phonemes) {
       utterance->start = sample_before(state, KWS_START_DELAY_HOPS);
     }
-    if (utterance->phonemes < LEAST_PHONEMES && kws_is_window_open(state)) {
+    if (utterance->phonemes < MIN_PHONEMES && kws_is_window_open(state)) {
       utterance->phonemes++;
     }
     utterance->pause = 0;
   } else if (utterance->pause <= KWS_PAUSE_HOPS + KWS_FRAMES_PER_STEP) {
     utterance->pause++;
   } else {
-    const bool missed = utterance->phonemes == LEAST_PHONEMES && !utterance->understood;
+    const bool missed = utterance->phonemes == MIN_PHONEMES && !utterance->understood;
     utterance->phonemes = 0;
     utterance->understood = false;
     if (missed && on_event) {

@@ -17,10 +17,10 @@ typedef FILE *file_t;
 
 enum { PROCESS, PROCESS_UNHEARD, RESET, SENSITIVITY, SLEEP, COUNT, RESET_ON_EVENT };
 enum { WORD_ON = RESET_ON_EVENT + 1, WORD_OFF, WORD_READIEST, WINDOW };
-enum { MOST_SAMPLES = 4000 };
+enum { MAX_SAMPLES = 4000 };
 
 static kws_state_t state;
-static int16_t samples[MOST_SAMPLES];
+static int16_t samples[MAX_SAMPLES];
 static bool reset_on_event;
 
 static void on_event(const kws_event_t *event, void *user) {
@@ -47,7 +47,7 @@ int main(void) {
     if (call[0] == PROCESS || call[0] == PROCESS_UNHEARD) {
       /* At the array's end, so that a sanitizer sees any overrun and odd counts are unaligned. */
       const size_t count = (size_t)call[1];
-      int16_t *pcm = count ? samples + MOST_SAMPLES - count : NULL;
+      int16_t *pcm = count ? samples + MAX_SAMPLES - count : NULL;
       if (count && host_read(script, pcm, 2 * count) != 2 * count) {
         return 1;
       }

@@ -4,12 +4,12 @@
 #include "kws_monitor.h"
 #include "semihosting.h"
 
-enum { MOST_BYTES = 8000 };
+enum { MAX_BYTES = 8000 };
 
 static kws_input_t input;
 static kws_monitor_t monitor;
-static uint32_t frames[MOST_BYTES / 4];
-static int16_t pcm[MOST_BYTES + KWS_INPUT_BLOCK_SAMPLES];
+static uint32_t frames[MAX_BYTES / 4];
+static int16_t pcm[MAX_BYTES + KWS_INPUT_BLOCK_SAMPLES];
 static const int16_t *last_block;
 
 static void keep(const int16_t *samples, size_t count, void *user) {

@@ -6,10 +6,10 @@
 int main(void) {
   static probe_state_t state;
   probe_init(&state, NULL);
-  int16_t pcm[PROBE_STEP_VALUES];
+  int16_t pcm[PROBE_FRAME_VALUES];
   while (fread(pcm, sizeof pcm, 1, stdin)) {
     probe_record_t record = {0};
-    probe_step(&state, pcm, &record);
+    probe_frame(&state, pcm, &record);
     probe_read(&state, pcm, &record);
     fwrite(&record, sizeof record, 1, stdout);
   }

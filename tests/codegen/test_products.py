@@ -16,7 +16,7 @@ from gru_kws.targets.boards import load_board
 from gru_kws.targets.image import build_program
 
 TESTER = Path(__file__).parent / "products"
-MOST_ROWS, MOST_COLUMNS = 280, 512
+MAX_ROWS, MAX_COLUMNS = 280, 512
 ASSEMBLED = ["cortex-m0", "cortex-m4", "cortex-m55"]
 
 
@@ -60,7 +60,7 @@ def write(kernel, matrices, folder):
     files = {name: text for name, text in files.items() if not name.startswith("kws_gates")}
     lines = [
         '#include "kws_layers.h"',
-        f"enum {{ MOST_ROWS = {MOST_ROWS}, MOST_COLUMNS = {MOST_COLUMNS} }};",
+        f"enum {{ MAX_ROWS = {MAX_ROWS}, MAX_COLUMNS = {MAX_COLUMNS} }};",
         "typedef __typeof__(kws_multiply) routine_t;",
         "typedef struct { routine_t *routine; kws_matrix_t matrix; } case_t;",
         "static const case_t cases[] = {",
@@ -86,10 +86,10 @@ def trials(matrices):
             rows, columns = matrix.weights.shape
             gain = np.abs(matrix.weights.astype(int)).sum(axis=1).max()
             peak = min((DOT_LIMIT - 1) // max(gain, 1), 1 << MAX_OPERAND_BITS)
-            x = generator.integers(-peak, peak + 1, MOST_COLUMNS)
+            x = generator.integers(-peak, peak + 1, MAX_COLUMNS)
             x[:columns] = [peak, -peak, np.sign(x[:columns]) * peak, x[:columns]][trial]
             x[columns : columns + -columns % 4] = 0
-            start = generator.integers(-(2**30), 2**30, MOST_ROWS)
+            start = generator.integers(-(2**30), 2**30, MAX_ROWS)
             given += start.astype("<i4").tobytes() + x.astype("<i2").tobytes()
             expected += (start[:rows] + matrix.times(x[:columns])).astype("<i4").tobytes()
     return given, expected

@@ -63,7 +63,7 @@ def worst_step(model, folder):
 @pytest.mark.parametrize("name", GRAPHS)
 def test_the_dearest_step_that_can_be_found_is_near_the_bound_and_below_it(name, tmp_path):
     model = GRAPHS[name]()
-    found, most = worst_step(model, tmp_path), search_cost.most_cycles(model.recipe)
+    found, most = worst_step(model, tmp_path), search_cost.worst_case_cycles(model.recipe)
     assert 0.5 * most < found <= most
 
 

@@ -258,14 +258,14 @@ def test_the_painted_stack_is_as_deep_as_the_stack_pointer_goes():
     """Paint would miss stack that is reserved and never written."""
     model = random_model()
     image = build_image(model, load_board(M4))
-    steps, settings = probe.whole_steps(model, demo.recording()[4000:5280]), probe.Settings(False)
+    frames, settings = probe.whole_frames(model, demo.recording()[4000:5280]), probe.Settings(False)
     options = [*qemu.single_step(image.board), "-d", "cpu,nochain", "-D", "log"]
-    with qemu.finished(image, probe.inputs(steps, settings), 60, options) as folder:
+    with qemu.finished(image, probe.inputs(frames, settings), 60, options) as folder:
         seen = re.findall(r"R13=(\w+) R14=\w+ R15=(\w+)", (folder / "log").read_text())
     names = symbols.read(image.elf).functions
-    top = next(int(sp, 16) for sp, pc in seen if names.get(int(pc, 16)) == "probe_step")
+    top = next(int(sp, 16) for sp, pc in seen if names.get(int(pc, 16)) == "probe_frame")
     lowest = min(int(sp, 16) for sp, _ in seen)
-    assert probe.replay(image, model, steps, settings).stack == pytest.approx(top - lowest, abs=8)
+    assert probe.replay(image, model, frames, settings).stack == pytest.approx(top - lowest, abs=8)
 
 
 @pytest.mark.slow

@@ -166,7 +166,7 @@ def test_thumps_and_clatter_raise_at_most_one_alarm_per_minute(engine, data):
     knocks = np.concatenate([knock(rng) for _ in range(150)]) + 30 * pink_noise(300)
     assert len(engine.run(audio.to_pcm(knocks)).events) <= 5
     stream = run_continuous(engine, corpus.noise(data / "noise/test"))
-    assert len(stream.events) <= stream.segments[-1].end / RATE / 60
+    assert len(stream.events) <= stream.tracks[-1].end / RATE / 60
 
 
 def beep(hertz, seconds):

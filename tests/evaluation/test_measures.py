@@ -78,7 +78,7 @@ def test_noise_runs_through_clips_and_gaps_at_each_clips_snr():
     clips = [np.concatenate([tone(0.3, peak), tone(0.7, 0)]) for peak in (500, 9000, 3000)]
     clean, _ = played(Condition(), *clips)
     mixed, stream = played(Condition(noise=pink_noise(3), snr_db=10), *clips)
-    for start, end in ((each.start, each.end) for each in stream.segments):
+    for start, end in ((each.start, each.end) for each in stream.tracks):
         for span in (slice(start, end), slice(end, end + RATE // 2)):
             snr = 20 * np.log10(rms(clean[start:][:4800]) / rms((mixed - clean)[span]))
             assert snr == pytest.approx(10, abs=0.7)
@@ -87,7 +87,7 @@ def test_noise_runs_through_clips_and_gaps_at_each_clips_snr():
 def test_steady_noise_keeps_its_level_and_scales_the_clips():
     condition = Condition(noise=pink_noise(5), noise_dbfs=-40, snr_db=20)
     mixed, stream = played(condition, tone(1, 500), tone(1, 9000))
-    for start, end in ((each.start, each.end) for each in stream.segments):
+    for start, end in ((each.start, each.end) for each in stream.tracks):
         assert rms(mixed[start:end]) == pytest.approx(3277, rel=0.02)
         assert rms(mixed[end:][:RATE]) == pytest.approx(327.7, rel=0.08)
 
@@ -108,13 +108,13 @@ def test_a_background_has_no_padding_and_one_level():
 def test_gain_clips_and_never_wraps():
     mixed, stream = played(Condition(gain_db=12, dc_offset=-2000), tone(1, 20_000))
     expected = np.clip(tone(1, 20_000) * 3.981 - 2000, -32768, 32767)
-    assert mixed[stream.starts[0] : stream.segments[0].end] == pytest.approx(expected, abs=8)
-    assert set(mixed[stream.segments[0].end :]) == {-2000}
+    assert mixed[stream.starts[0] : stream.tracks[0].end] == pytest.approx(expected, abs=8)
+    assert set(mixed[stream.tracks[0].end :]) == {-2000}
 
 
 def test_a_fast_clock_stretches_and_lowers_a_clip():
     mixed, stream = played(Condition(clock_error=0.02), tone(1, 9000, 1020))
-    assert stream.segments[0].end - stream.starts[0] == 16_320
+    assert stream.tracks[0].end - stream.starts[0] == 16_320
     assert signal.periodogram(mixed[stream.starts[0] :][:RATE], RATE)[1].argmax() == 1000
 
 
@@ -324,9 +324,7 @@ def test_with_a_wake_phrase_commands_are_heard_in_an_open_window_and_speech_in_a
     found = measure(engine, EvaluationSet([wake] * 3 + [command], [speech]))
     assert found.detections.by_word == {"yes": Proportion(3, 3), "no": Proportion(1, 1)}
     assert found.by_condition["wake, then command"].hit_rate.total == 3
-    assert {segment.labels for segment in found.by_condition["run-on talk"].stream.segments} == {
-        (YES,)
-    }
+    assert {track.labels for track in found.by_condition["run-on talk"].stream.tracks} == {(YES,)}
     assert [event.word for event in found.alarms["speech"].false] == ["yes", "no"]
 
 

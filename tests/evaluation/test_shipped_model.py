@@ -149,7 +149,7 @@ def test_a_word_is_heard_in_the_stereo_files_that_users_have(shipped, clear, tmp
 @pytest.mark.parametrize("gain_db", [-24, 0, 12])
 def test_one_word_is_one_event_at_any_level(engine, clips, gain_db):
     detections = score_detections(run_clips(engine, clips, Condition(gain_db=gain_db)))
-    assert np.bincount(detections.stream.event_segments()).max() == 1
+    assert np.bincount(detections.stream.event_tracks()).max() == 1
     assert detections.hit_rate.value >= 0.85
 
 

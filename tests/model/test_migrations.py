@@ -63,11 +63,11 @@ def test_a_later_format_with_a_new_key_opens_format_1(monkeypatch):
         detector: LaterDetector = LaterDetector()
 
     monkeypatch.setattr(recipe, "Recipe", LaterRecipe)
-    steps = [*migrations.STEPS, migrations.Step()]
-    monkeypatch.setattr(migrations, "STEPS", steps)
+    chain = [*migrations.MIGRATIONS, migrations.Migration()]
+    monkeypatch.setattr(migrations, "MIGRATIONS", chain)
     with pytest.raises(KwsError, match=r"lacks detector\.patience_ms"):
         load(FORMAT_1 / "shipped")
-    steps[-1] = migrations.Step(implied={"detector.patience_ms": 0})
+    chain[-1] = migrations.Migration(implied={"detector.patience_ms": 0})
     settings = load(FORMAT_1 / "shipped").recipe.detector
     assert (settings.patience_ms, settings.hold_off_ms) == (0, 500)
 

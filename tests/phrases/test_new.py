@@ -35,7 +35,7 @@ def babble(seed, rows=200):
 @functools.cache
 def base():
     model = random_model(recipe=phrase_model(0).recipe)
-    packed = background.pack({"speech": background.Sound.of_logits(babble(0), STEADY, [])})
+    packed = background.pack({"speech": background.Outputs.of_logits(babble(0), STEADY, [])})
     return replace(model, background=packed, card="# Base\n\n## Credits\n\nSome talkers.\n")
 
 
@@ -157,7 +157,7 @@ def test_talk_that_holds_the_phrase_does_not_raise_its_threshold():
     def threshold(text):
         transcripts = [(row * 500, row * 500 + 500, text) for row in range(50)]
         packed = background.pack(
-            {"speech": background.Sound.of_logits(logits, STEADY[:50], transcripts)}
+            {"speech": background.Outputs.of_logits(logits, STEADY[:50], transcripts)}
         )
         return new_model(replace(base(), background=packed), ["hey lamp"]).thresholds[0]
 

@@ -144,7 +144,7 @@ def test_a_bad_client_is_sent_away_and_harms_no_other(service):
 
 
 def test_stalled_clients_keep_nobody_out(service, monkeypatch, tmp_path):
-    monkeypatch.setattr(server, "MOST_CLIENTS", 3)
+    monkeypatch.setattr(server, "MAX_CLIENTS", 3)
     monkeypatch.setattr(server, "PATIENCE_SECONDS", 0.05)
 
     async def talk():

@@ -23,15 +23,15 @@ def test_an_rp2040_gives_the_hosts_scores_and_events(shipped, tmp_path):
         pytest.skip("needs rp2040js, which `scripts/setup test` installs")
     host = open_engine("host", shipped)
     first_word = host.run(demo.recording()).events[0].sample
-    steps = probe.whole_steps(shipped, demo.recording()[:first_word])
-    for name, content in (probe.inputs(steps, probe.Settings()) | {"record.in": b""}).items():
+    frames = probe.whole_frames(shipped, demo.recording()[:first_word])
+    for name, content in (probe.inputs(frames, probe.Settings()) | {"record.in": b""}).items():
         (tmp_path / name).write_bytes(content)
     command = ["node", BOARD / "run.cjs", build_image(shipped, load_board(BOARD)).bin]
     variables = os.environ | {"NODE_PATH": str(modules)}
     subprocess.run(command, cwd=tmp_path, env=variables, check=True, timeout=300)
 
     records = np.frombuffer((tmp_path / "records.out").read_bytes(), probe.record_type(shipped))
-    expected = host.run(steps.ravel())
+    expected = host.run(frames.ravel())
     np.testing.assert_array_equal(records["features"], expected.features)
     np.testing.assert_array_equal(records["scores"], expected.scores)
     fired = records[records["events"] > 0][["event_sample", "event_label", "event_score"]]

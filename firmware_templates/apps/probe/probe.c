@@ -30,7 +30,7 @@ static void note_event(const kws_event_t *event, void *user) {
   }
 }
 
-void probe_step(probe_state_t *state, const int16_t *input, probe_record_t *record) {
+void probe_frame(probe_state_t *state, const int16_t *input, probe_record_t *record) {
   record->events = 0;
   if (record->window_open) {
     kws_set_window_open(state, true);
@@ -94,7 +94,7 @@ void probe_init(probe_state_t *state, const probe_settings_t *settings) {
   kws_network_init(&state->network);
 }
 
-void probe_step(probe_state_t *state, const int16_t *input, probe_record_t *record) {
+void probe_frame(probe_state_t *state, const int16_t *input, probe_record_t *record) {
   record->events = 0;
   kws_network_step(&state->network, &state->scratch, input, record->scores);
 }
@@ -108,9 +108,9 @@ void probe_read(const probe_state_t *state, const int16_t *input, probe_record_t
 
 #endif
 
-void probe_run(probe_state_t *state, const int16_t *input, probe_record_t *records, size_t steps) {
-  for (size_t step = 0; step < steps; step++, input += PROBE_STEP_VALUES) {
-    probe_step(state, input, &records[step]);
-    probe_read(state, input, &records[step]);
+void probe_run(probe_state_t *state, const int16_t *input, probe_record_t *records, size_t frames) {
+  for (size_t frame = 0; frame < frames; frame++, input += PROBE_FRAME_VALUES) {
+    probe_frame(state, input, &records[frame]);
+    probe_read(state, input, &records[frame]);
   }
 }

@@ -1,4 +1,4 @@
-/* One interface to a library of either kind, audio or features, that shows what each step did.
+/* One interface to a library of either kind, audio or features, that shows what each frame did.
  * The host engine and the QEMU images share it. targets/probe.py mirrors these structures. */
 #ifndef PROBE_H
 #define PROBE_H
@@ -9,14 +9,14 @@
 #if __has_include("kws.h")
 #include "kws.h"
 #define PROBE_AUDIO
-#define PROBE_STEP_VALUES KWS_HOP_SAMPLES
+#define PROBE_FRAME_VALUES KWS_HOP_SAMPLES
 #define PROBE_FEATURES KWS_FEATURE_COUNT
 #define PROBE_SCORES KWS_LABEL_COUNT
 #define PROBE_SLOTS (KWS_MAX_SLOTS + 1)
 typedef kws_state_t probe_state_t;
 #else
 #include "kws_network.h"
-#define PROBE_STEP_VALUES KWS_INPUTS
+#define PROBE_FRAME_VALUES KWS_INPUTS
 #define PROBE_FEATURES KWS_INPUTS
 #define PROBE_SCORES KWS_OUTPUTS
 #define PROBE_SLOTS 1
@@ -51,12 +51,12 @@ extern const size_t probe_state_size, probe_record_size;
 /* With no settings, the library keeps its defaults. */
 void probe_init(probe_state_t *state, const probe_settings_t *settings);
 
-/* Takes PROBE_STEP_VALUES values. This is the call whose cost is measured, so it leaves most of
+/* Takes PROBE_FRAME_VALUES values. This is the call whose cost is measured, so it leaves most of
  * the record to probe_read(). */
-void probe_step(probe_state_t *state, const int16_t *input, probe_record_t *record);
+void probe_frame(probe_state_t *state, const int16_t *input, probe_record_t *record);
 void probe_read(const probe_state_t *state, const int16_t *input, probe_record_t *record);
 
-/* Both of those, for each of `steps` records. */
-void probe_run(probe_state_t *state, const int16_t *input, probe_record_t *records, size_t steps);
+/* Both of those, for each of `frames` records. */
+void probe_run(probe_state_t *state, const int16_t *input, probe_record_t *records, size_t frames);
 
 #endif

@@ -17,17 +17,17 @@ enum { SAMPLES_PER_MS = 16 };
 
 static probe_state_t state;
 static probe_record_t record;
-static int16_t input[PROBE_STEP_VALUES];
+static int16_t input[PROBE_FRAME_VALUES];
 
 static bool load(const char *name, void *data, size_t size) {
   const int file = host_open(name, HOST_READ);
   return file >= 0 && host_read(file, data, size) == size;
 }
 
-static void print_number(uint32_t number, int least_digits) {
+static void print_number(uint32_t number, int min_digits) {
   char text[11] = "";
   char *first = &text[10];
-  for (int digits = 0; number > 0 || digits < least_digits; digits++, number /= 10) {
+  for (int digits = 0; number > 0 || digits < min_digits; digits++, number /= 10) {
     *--first = (char)('0' + number % 10);
   }
   host_print(first);
@@ -77,7 +77,7 @@ int main(void) {
     if (recording) {
       timer_start();
     }
-    probe_step(&state, input, &record);
+    probe_frame(&state, input, &record);
     if (recording) {
       record.ticks = timer_stop();
       probe_read(&state, input, &record);

@@ -3,7 +3,7 @@
 #include "semihosting.h"
 #include "startup.h"
 
-enum { PAINT = 0x6B777321, MOST_PAINTED_WORDS = 16384 };
+enum { PAINT = 0x6B777321, MAX_PAINTED_WORDS = 16384 };
 
 #ifdef __riscv
 #define MTIME (*(volatile uint32_t *)0x0200BFF8U) /* on QEMU's virt machine */
@@ -38,7 +38,7 @@ uint32_t timer_stop(void) {
 #endif
 
 static volatile uint32_t *lowest_painted(void) {
-  const uintptr_t low = (uintptr_t)stack_top - MOST_PAINTED_WORDS * sizeof(uint32_t);
+  const uintptr_t low = (uintptr_t)stack_top - MAX_PAINTED_WORDS * sizeof(uint32_t);
   return low > (uintptr_t)stack_limit ? (uint32_t *)low : stack_limit;
 }
 

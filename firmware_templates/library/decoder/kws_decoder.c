@@ -201,16 +201,16 @@ KWS_OUT_OF_LINE void extend(kws_decoder_t *decoder, const kws_vocabulary_t *voca
   for (const way_t *way = step->ways; way != end; way++) {
     *path = old[way->path];
     const int32_t cost = way->cost;
-    int32_t evidence = path->evidence + step->most_gain - cost;
-    path->cost = (uint16_t)smaller(path->cost + cost, KWS_MOST_EVIDENCE);
-    path->word_cost = (uint16_t)smaller(path->word_cost + cost, KWS_MOST_EVIDENCE);
+    int32_t evidence = path->evidence + step->max_gain - cost;
+    path->cost = (uint16_t)smaller(path->cost + cost, KWS_MAX_EVIDENCE);
+    path->word_cost = (uint16_t)smaller(path->word_cost + cost, KWS_MAX_EVIDENCE);
     if (way->arc == STAYS) {
       evidence -= KWS_INSERTION_BONUS;
     } else {
       path->end = decoder->clock;
       move(vocabulary, path, way->arc);
     }
-    path->evidence = (int16_t)smaller(evidence, KWS_MOST_EVIDENCE);
+    path->evidence = (int16_t)smaller(evidence, KWS_MAX_EVIDENCE);
 
     const size_t node = path->node;
     const uint8_t newest = step->table.newest[node % KWS_NODE_CHAINS];
@@ -268,8 +268,8 @@ KWS_OUT_OF_LINE int32_t advance(kws_decoder_t *decoder, const kws_vocabulary_t *
 
   step_costs(logits, vocabulary->penalties, step->costs);
   step->best = best;
-  step->most_gain = smaller(step->costs[BLANK], vocabulary->filler_cost) + KWS_INSERTION_BONUS;
-  step->limit = step->cut = smaller(best + step->most_gain - KWS_LEAST_EVIDENCE, KWS_BEAM);
+  step->max_gain = smaller(step->costs[BLANK], vocabulary->filler_cost) + KWS_INSERTION_BONUS;
+  step->limit = step->cut = smaller(best + step->max_gain - KWS_MIN_EVIDENCE, KWS_BEAM);
   step->spare = 0;
   if (ways > KWS_PATHS) {
     find_cut(step, vocabulary, paths, root);
@@ -302,7 +302,7 @@ KWS_OUT_OF_LINE void nominate(kws_decoder_t *decoder, const kws_vocabulary_t *vo
   const kws_path_t *path = decoder->paths[decoder->current];
   for (const kws_path_t *last = path + decoder->count; path != last; path++) {
     const size_t row = vocabulary->nodes[path->node].ending;
-    if (!row || path->cost >= KWS_MOST_COST_PER_PHONEME * path->depth ||
+    if (!row || path->cost >= KWS_MAX_COST_PER_PHONEME * path->depth ||
         hops_since(decoder, path->start) < ended) {
       continue;
     }
@@ -322,7 +322,7 @@ KWS_OUT_OF_LINE void nominate(kws_decoder_t *decoder, const kws_vocabulary_t *vo
       candidate->codes[i] = (uint16_t)(candidate->codes[i] + best_ending[1 + i]);
     }
     decoder->candidate_word = (uint8_t)word;
-    decoder->unfinished = KWS_LEAST_EVIDENCE;
+    decoder->unfinished = KWS_MIN_EVIDENCE;
   }
   candidate->margin = (uint8_t)margin;
 }
@@ -335,8 +335,7 @@ static kws_doubt_t doubt_of(const kws_decoder_t *decoder) {
   if (decoder->unfinished - candidate->evidence > KWS_UNFINISHED_LEAD) {
     return KWS_MORE_SPEECH;
   }
-  const int32_t slack =
-      smaller(candidate->depth * KWS_SLACK_PER_PHONEME, KWS_MOST_SLACK_FOR_LENGTH);
+  const int32_t slack = smaller(candidate->depth * KWS_SLACK_PER_PHONEME, KWS_MAX_SLACK_FOR_LENGTH);
   if (candidate->worst_word > KWS_WORD_SLACK + slack ||
       candidate->cost > candidate->depth * KWS_SENTENCE_COST + KWS_SENTENCE_SLACK) {
     return KWS_UNCLEAR_WORD;

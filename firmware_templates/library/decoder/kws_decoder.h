@@ -72,7 +72,7 @@ typedef union {
 typedef struct {
   uint8_t costs[KWS_PHONEME_OUTPUTS];
   int32_t best;       /* the most evidence before this step */
-  int32_t most_gain;  /* the filler's cost and the insertion bonus */
+  int32_t max_gain;   /* the filler's cost and the insertion bonus */
   int32_t limit;      /* how far behind the best a path may be */
   int32_t cut, spare; /* from this far behind, only so many more are kept */
   kws_ranks_t table;

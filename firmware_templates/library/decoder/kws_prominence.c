@@ -5,7 +5,7 @@
 #include "kws_prominence.h"
 
 #define QUIETEST (INT16_MIN / (1 << KWS_LEVEL_SHIFT))
-#define BLOCKS (1 + KWS_MOST_PHRASE_BLOCKS + KWS_BLOCKS_BEFORE)
+#define BLOCKS (1 + KWS_MAX_PHRASE_BLOCKS + KWS_BLOCKS_BEFORE)
 
 static int32_t clamp(int32_t value, int32_t low, int32_t high) {
   return value < low ? low : value > high ? high : value;
@@ -52,7 +52,7 @@ static int32_t loudest(const int16_t *peaks, int32_t count) {
 uint32_t kws_prominence_cost(kws_prominence_t *prominence, const kws_path_t *path) {
   /* The blocks that the phrase took, at 120 ms per phoneme, and the one that has begun. */
   const int32_t span =
-      1 + clamp((3 * path->depth + 7) / 8, KWS_LEAST_PHRASE_BLOCKS, KWS_MOST_PHRASE_BLOCKS);
+      1 + clamp((3 * path->depth + 7) / 8, KWS_MIN_PHRASE_BLOCKS, KWS_MAX_PHRASE_BLOCKS);
   const int32_t rise =
       loudest(prominence->peaks, span) - loudest(prominence->peaks + span, KWS_BLOCKS_BEFORE);
   const int32_t lacking =

@@ -11,9 +11,9 @@ extern "C" {
 #endif
 
 typedef struct {
-  int16_t peaks[1 + KWS_MOST_PHRASE_BLOCKS + KWS_BLOCKS_BEFORE]; /* of each block, newest first */
-  int16_t level;    /* of the last hop that was awake */
-  uint16_t hops;    /* in the newest block */
+  int16_t peaks[1 + KWS_MAX_PHRASE_BLOCKS + KWS_BLOCKS_BEFORE]; /* of each block, newest first */
+  int16_t level;                                                /* of the last hop that was awake */
+  uint16_t hops;                                                /* in the newest block */
   uint16_t excused; /* hops for which a phrase need not be louder */
 } kws_prominence_t;
 

@@ -22,7 +22,7 @@ KWS_OPERATION int32_t centred_log2(uint64_t value, int bits) {
          ((piece->intercept + piece->slope * (int32_t)(top >> 16)) >> 16);
 }
 
-#if KWS_SIMPLE_CORE && KWS_MOST_BAND_WEIGHT < 1L << 17
+#if KWS_SIMPLE_CORE && KWS_MAX_BAND_WEIGHT < 1L << 17
 /* With no cheap 64-bit product, two sums of 32 bits do: the whole one modulo 2^32, and one without
  * each power's low 15 bits. They differ by less than 2^32, so the second tells the first's carries.
  */

@@ -9,7 +9,7 @@
 #include "kws_file.h"
 
 #define MAGIC 0x3250574BUL /* "KWP2" */
-#define MOST_DECIMALS 9
+#define MAX_DECIMALS 9
 
 typedef struct {
   kws_seal_t seal;
@@ -60,7 +60,7 @@ static bool are_words_in_bounds(const header_t *header, const kws_vocabulary_t *
   }
   for (size_t i = 0; valid && i < header->slot_count; i++) {
     const kws_slot_kind_t *slot = &found->slots[i];
-    valid = slot->decimals <= MOST_DECIMALS &&
+    valid = slot->decimals <= MAX_DECIMALS &&
             (!slot->value_count ||
              (slot->first >= 0 && slot->first <= header->value_count - slot->value_count));
   }

@@ -7,7 +7,7 @@
 
 #define MAGIC 0x314D574BUL /* "KWM1" */
 #define MATRICES (3 * KWS_LAYER_COUNT + 1)
-#define MOST_SHIFT 30
+#define MAX_SHIFT 30
 
 /* The rows of a matrix that one part of a step multiplies. */
 typedef struct {
@@ -80,7 +80,7 @@ static bool is_matrix_valid(const header_t *header, size_t matrix) {
 static bool is_network_valid(const header_t *header, size_t size) {
   bool valid = header->words <= size && is_inside(header, header->words, 0) &&
                !header->model_id[KWS_ID_LENGTH] && header->input_shift &&
-               header->input_shift <= MOST_SHIFT && header->head_shift <= MOST_SHIFT &&
+               header->input_shift <= MAX_SHIFT && header->head_shift <= MAX_SHIFT &&
                is_inside(header, header->head_bias, KWS_OUTPUTS * sizeof(int32_t));
   for (size_t i = 0; valid && i < KWS_LAYER_COUNT; i++) {
     const layer_t *layer = &header->layers[i];
@@ -89,7 +89,7 @@ static bool is_network_valid(const header_t *header, size_t size) {
     valid = is_inside(header, layer->bias, 3 * bytes) &&
             (own->candidate_bias ? is_inside(header, layer->candidate_bias, bytes)
                                  : !layer->candidate_bias) &&
-            layer->sum_shift <= MOST_SHIFT && layer->output_shift <= MOST_SHIFT &&
+            layer->sum_shift <= MAX_SHIFT && layer->output_shift <= MAX_SHIFT &&
             layer->reset_part <= layer->output_part && layer->output_part < KWS_NETWORK_PARTS;
   }
   for (size_t matrix = 0; valid && matrix < MATRICES; matrix++) {

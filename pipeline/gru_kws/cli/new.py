@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=float,
         metavar="N",
         help=f"per hour of talk, for all phrases together (default: {new.PER_PHRASE_PER_HOUR:g} "
-        f"for each that is always listened for, and at most {new.MOST_PER_HOUR:g})",
+        f"for each that is always listened for, and at most {new.MAX_PER_HOUR:g})",
     )
     parser.add_argument("--recipe", type=Path, metavar="FILE", help="other settings and budgets")
     options.add_json(parser)

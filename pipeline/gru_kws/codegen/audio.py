@@ -31,15 +31,13 @@ _CASCADE = in_library("listener", "kws_cascade.h kws_cascade.c")
 
 def _paths_needed(recipe: Recipe) -> int:
     """A small graph cannot fill the beam."""
-    return min(
-        recipe.decoder.paths, graph.of_settings(recipe).most_extensions(recipe.decoder.paths)
-    )
+    return min(recipe.decoder.paths, graph.of_settings(recipe).max_extensions(recipe.decoder.paths))
 
 
 def work_per_step(recipe: Recipe, trained_words: Sequence[str]) -> int:
     """About how many cycles the hop that completes a step spends on its outputs."""
     cycles = _CYCLES_PER_WORD_OUTPUT * (detector.FIRST_WORD + len(trained_words))
-    return cycles + round(_SEARCH_ON_SPEECH * search_cost.most_cycles(recipe))
+    return cycles + round(_SEARCH_ON_SPEECH * search_cost.worst_case_cycles(recipe))
 
 
 def _decoder_macros(recipe: Recipe) -> dict[str, int]:
@@ -50,18 +48,18 @@ def _decoder_macros(recipe: Recipe) -> dict[str, int]:
         "node_chains": search_cost.NODE_CHAINS,
         "beam": decoder.BEAM,
         "bucket_shift": decoder.BUCKET_SHIFT,
-        "least_evidence": decoder.LEAST_EVIDENCE,
-        "most_evidence": decoder.MOST_EVIDENCE,
-        "most_cost_per_phoneme": decoder.MOST_COST_PER_PHONEME,
+        "min_evidence": decoder.MIN_EVIDENCE,
+        "max_evidence": decoder.MAX_EVIDENCE,
+        "max_cost_per_phoneme": decoder.MAX_COST_PER_PHONEME,
         "sentence_slack": decoder.SENTENCE_SLACK,
         "slack_per_phoneme": decoder.SLACK_PER_PHONEME,
-        "most_slack_for_length": decoder.MOST_SLACK_FOR_LENGTH,
+        "max_slack_for_length": decoder.MAX_SLACK_FOR_LENGTH,
         "start_delay_hops": hops(detector.START_DELAY_MS, recipe.front_end),
         "end_delay_hops": hops(detector.END_DELAY_MS, recipe.front_end),
         "logit_to_cost_shift": LOGIT_BITS - decoder.COST_BITS,
         "level_shift": prominence.LEVEL_SHIFT,
-        "least_phrase_blocks": prominence.LEAST_PHRASE_BLOCKS,
-        "most_phrase_blocks": prominence.MOST_PHRASE_BLOCKS,
+        "min_phrase_blocks": prominence.MIN_PHRASE_BLOCKS,
+        "max_phrase_blocks": prominence.MAX_PHRASE_BLOCKS,
         "blocks_before": prominence.BLOCKS_BEFORE,
         "excused_blocks": prominence.EXCUSED_BLOCKS,
         "well_heard_cost": prominence.WELL_HEARD_COST,

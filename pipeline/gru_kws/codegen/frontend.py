@@ -69,7 +69,7 @@ def sources(front_end: FrontEnd, look_back: int, templates: Templates, cpu: str)
         split_twiddles=frontend.SPLIT_TWIDDLES.ravel(),
         fft_places=frontend.BIN_PLACES[: frontend.POINTS // 4],
         bands=list(map(_band, tables.mel, tables.mel_shifts, places)),
-        most_band_weight=tables.mel.sum(axis=1).max(),
+        max_band_weight=tables.mel.sum(axis=1).max(),
         log2_pieces=_log2_pieces(),
         dct=np.pad(tables.dct, [(0, 0), (0, columns - half)]),
         dct_shifts=tables.dct_shifts,

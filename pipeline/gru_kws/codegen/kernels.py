@@ -15,9 +15,9 @@ from gru_kws.fixed.network import Matrix
 
 T = TypeVar("T", bound=np.generic)
 
-MOST_KEPT = 0.75
+MAX_KEPT = 0.75
 """With a larger share of its blocks kept, a matrix is about as fast or faster when it is dense."""
-MOST_SPARSE_COLUMNS = 510
+MAX_SPARSE_COLUMNS = 510
 """A byte says which pair of inputs a block meets."""
 
 
@@ -66,8 +66,8 @@ class Kernel:
         return weight_orders.padded(per_row, self.rows_per_pass)
 
     def _routine(self, matrix: Matrix) -> Routine:
-        narrow = matrix.weights.shape[1] <= MOST_SPARSE_COLUMNS
-        if self.sparse and narrow and kept_blocks(matrix.weights).mean() <= MOST_KEPT:
+        narrow = matrix.weights.shape[1] <= MAX_SPARSE_COLUMNS
+        if self.sparse and narrow and kept_blocks(matrix.weights).mean() <= MAX_KEPT:
             return self.sparse
         return self.dense
 

@@ -32,12 +32,12 @@ def _dearest(prices: NDArray[np.integer], count: int) -> int:
     return int(np.sort(prices)[::-1][:count].sum())
 
 
-def most_cycles(settings: SpotterSettings) -> int:
+def worst_case_cycles(settings: SpotterSettings) -> int:
     """For the model's own graph. A table that is loaded later has the bound of its own model."""
     if not settings.decodes:
         return 0
     own, paths, codes = graph.of_settings(settings), settings.decoder.paths, 1 + settings.max_slots
-    leaving, targets, ways = np.diff(own.first_arcs), own.arcs[:, 0], own.most_extensions(paths)
+    leaving, targets, ways = np.diff(own.first_arcs), own.arcs[:, 0], own.max_extensions(paths)
     nodes, ranks = np.arange(len(leaving)), ways > paths
     after_word = np.isin(nodes, targets[own.arcs[:, 3] > 0])
 

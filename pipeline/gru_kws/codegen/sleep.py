@@ -7,7 +7,7 @@ from gru_kws.fixed.settings import SpotterSettings
 _CONSTANTS = (
     *("INPUTS", "UNITS", "VALUE_BITS", "WEIGHT_BITS", "LEVEL_OFFSET"),
     *("FLOOR_SHIFT", "FLOOR_RISE", "FLOOR_DEPTH", "SPREAD_STEP", "PEAK_SHIFT"),
-    *("LEAST_RISE", "START_HOPS", "WAKE_SCORE", "HOPS_PER_SCORE"),
+    *("MIN_RISE", "START_HOPS", "WAKE_SCORE", "HOPS_PER_SCORE"),
 )
 
 

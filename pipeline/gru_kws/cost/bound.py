@@ -33,7 +33,7 @@ def _sources(prefix: str) -> list[str]:
 
 def _listener(model: Model, hops: Sequence[Hop], prefix: str) -> int:
     """One network with its search."""
-    search = search_cost.most_cycles(model.recipe)
+    search = search_cost.worst_case_cycles(model.recipe)
 
     def at_worst(hop: Hop) -> int:
         searched = _of(hop, f"{prefix}decoder")
@@ -50,7 +50,7 @@ def _restart(model: Model) -> int:
     return _PER_CLEARED_BYTE * 2 * (values + 18 * (2 + len(model.trained_words)))
 
 
-def most_cycles(model: Model, hops: Sequence[Hop]) -> int:
+def worst_case_cycles(model: Model, hops: Sequence[Hop]) -> int:
     """`hops` has one of each part of a step. Any part of one network may meet any of the other."""
     if model.kind != "audio":
         return max(_of(hop, "") for hop in hops)

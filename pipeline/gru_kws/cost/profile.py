@@ -42,7 +42,7 @@ STAGES = {
 _ALIKE = 0.9
 _USUAL, _NEVER_WOKEN = probe.Settings(), probe.Settings(sensitivity=0)
 _HOPS_PER_RUN = 500
-_MOST_TICKS = 16_000_000  # about 10 million instructions, which take 2.5 GB to log
+_MAX_TICKS = 16_000_000  # about 10 million instructions, which take 2.5 GB to log
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Cost:
 
 
 def workload(model: Model) -> NDArray[np.int16]:
-    """Speech, or for an imported model a few steps of seeded noise."""
+    """Speech, or for an imported model a few frames of seeded noise."""
     if model.kind == "audio":
         return demo.recording()
     return np.random.default_rng(0).integers(-4096, 4096, (16, model.network.inputs), np.int16)
@@ -110,13 +110,13 @@ class Hops:
         settings: probe.Settings = _USUAL,
     ) -> None:
         self._image, self._model, self._window_open = image, model, settings.window_open
-        self._steps = probe.whole_steps(model, values)
-        if not len(self._steps):
+        self._frames = probe.whole_frames(model, values)
+        if not len(self._frames):
             raise KwsError("the recording is shorter than one hop")
         self._traces: dict[int, tracing.Execution] = {}
         self._starts: list[probe.Settings | bytes] = [settings]
         ticks, awake, self.stack = [], [], 0
-        for first in range(0, len(self._steps), _HOPS_PER_RUN):
+        for first in range(0, len(self._frames), _HOPS_PER_RUN):
             run = self._replay(first, first + _HOPS_PER_RUN)
             self._starts.append(run.state)
             ticks.append(run.records["ticks"].astype(np.int64))
@@ -132,17 +132,17 @@ class Hops:
 
     def _replay(self, first: int, end: int) -> probe.Replay:
         start = self._starts[first // _HOPS_PER_RUN]
-        steps = self._steps[first:end]
-        return probe.replay(self._image, self._model, steps, start, self._window_open)
+        frames = self._frames[first:end]
+        return probe.replay(self._image, self._model, frames, start, self._window_open)
 
     def trace(self, hop: int) -> tracing.Execution:
         if hop in self._traces:
             return self._traces[hop]
-        if self.ticks[hop] > _MOST_TICKS:
+        if self.ticks[hop] > _MAX_TICKS:
             raise KwsError("a hop takes about 10 million instructions or more: too many to count")
         before = self._replay(hop - hop % _HOPS_PER_RUN, hop)
-        files = probe.inputs(self._steps[hop : hop + 1], before.state, self._window_open)
-        executed = self._traces[hop] = tracing.trace(self._image, "probe_step", files)
+        files = probe.inputs(self._frames[hop : hop + 1], before.state, self._window_open)
+        executed = self._traces[hop] = tracing.trace(self._image, "probe_frame", files)
         # An instruction takes 64 ns, and the boards' timers run at 10 to 32 MHz.
         if not 0.6 < self.ticks[hop] / len(executed.addresses) < 3:
             raise KwsError(
@@ -224,7 +224,7 @@ def _measure(image: Image, model: Model, values: NDArray[np.int16]) -> Cost:
         stack=max(hops.stack, usual.stack),
         awake_mean=awake_mean,
         per_second=awake_mean.times(hops_per_second) if model.kind == "audio" else None,
-        most_cycles=bound.most_cycles(model, by_source) if worst.timing else None,
+        most_cycles=bound.worst_case_cycles(model, by_source) if worst.timing else None,
         until_woken=until_woken,
     )
 

@@ -16,7 +16,7 @@ from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
 from gru_kws.phrases import lexicon, sentences
 
-PER_PHRASE_PER_HOUR, MOST_PER_HOUR = 0.5, 3.0
+PER_PHRASE_PER_HOUR, MAX_PER_HOUR = 0.5, 3.0
 WEAK_THRESHOLD = 0.4
 """Ordinary talk comes so near a phrase with a higher threshold that it is often missed."""
 
@@ -37,7 +37,7 @@ class Phrase:
 
 def default_budget(words: Sequence[str], wake: str | None) -> float:
     """The false alarms per hour of a model of phrases, unless its recipe states them."""
-    return min(PER_PHRASE_PER_HOUR * (len(words) if wake is None else 1), MOST_PER_HOUR)
+    return min(PER_PHRASE_PER_HOUR * (len(words) if wake is None else 1), MAX_PER_HOUR)
 
 
 def _trained_outputs(base: Model, phrases: Sequence[str], given: Typed) -> dict[str, str]:

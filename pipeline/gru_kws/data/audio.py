@@ -91,12 +91,12 @@ def between(chunks: Iterable[Pcm], start: int, end: int) -> Iterator[Pcm]:
             return
 
 
-def join(chunks: Iterable[Pcm], most_seconds: float, too_long: str) -> Pcm:
+def join(chunks: Iterable[Pcm], max_seconds: float, too_long: str) -> Pcm:
     """All the samples, or the error `too_long` as soon as they pass the limit."""
     held, count = [np.zeros(0, np.int16)], 0
     for chunk in chunks:
         held.append(chunk)
-        if (count := count + len(chunk)) > most_seconds * SAMPLE_RATE:
+        if (count := count + len(chunk)) > max_seconds * SAMPLE_RATE:
             raise KwsError(too_long)
     return np.concatenate(held)
 

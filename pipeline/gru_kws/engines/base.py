@@ -100,8 +100,8 @@ class Engine(ABC):
             features, scores = records["features"].copy(), records["scores"].copy()
             yield Trace(features, states[np.cumsum(stepped)], scores, records["awake"] != 0, *found)
 
-    def _steps(self, chunks: Iterable[Pcm]) -> Iterator[probe.Steps]:
-        """The whole steps that each chunk completes."""
+    def _frames(self, chunks: Iterable[Pcm]) -> Iterator[probe.Frames]:
+        """The whole frames that each chunk completes."""
         row = () if self.model.kind == "audio" else (self.model.network.inputs,)
         held = np.zeros(0, np.int16)
         for chunk in chunks:
@@ -111,6 +111,6 @@ class Engine(ABC):
                     f"and was given {chunk.dtype} of shape {list(chunk.shape)}"
                 )
             values = np.concatenate([held, chunk.reshape(-1)])
-            steps = probe.whole_steps(self.model, values)
-            held = values[steps.size :]
-            yield steps
+            frames = probe.whole_frames(self.model, values)
+            held = values[frames.size :]
+            yield frames

@@ -45,22 +45,22 @@ class HostEngine(Engine):
 
     def _records(self, chunks: Iterable[Pcm]) -> Iterator[probe.Records]:
         state = self.new_state()
-        return (self._run(state, steps) for steps in self._steps(chunks))
+        return (self._run(state, frames) for frames in self._frames(chunks))
 
     def new_state(self) -> State:
         state = ctypes.create_string_buffer(self._size("probe_state_size"))
         self.library.probe_init(state, self.settings.pack())
         return state
 
-    def _run(self, state: State, steps: probe.Steps) -> probe.Records:
-        records = np.zeros(len(steps), self._record)
+    def _run(self, state: State, frames: probe.Frames) -> probe.Records:
+        records = np.zeros(len(frames), self._record)
         records["window_open"] = self.settings.window_open
-        self.library.probe_run(state, steps.ctypes.data, records.ctypes.data, len(steps))
+        self.library.probe_run(state, frames.ctypes.data, records.ctypes.data, len(frames))
         return records
 
-    def events(self, state: State, steps: probe.Steps) -> tuple[Event, ...]:
+    def events(self, state: State, frames: probe.Frames) -> tuple[Event, ...]:
         """Go on from `state`. Reading the events costs more than a hop does, so it looks first."""
-        records = self._run(state, steps)
+        records = self._run(state, frames)
         return probe.events(self.model, records) if np.count_nonzero(records["events"]) else ()
 
 

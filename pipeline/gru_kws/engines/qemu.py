@@ -11,7 +11,7 @@ from gru_kws.targets import probe, qemu, tools
 from gru_kws.targets.boards import Board
 from gru_kws.targets.image import build_image
 
-MOST_STEPS = 500
+MAX_FRAMES = 500
 """QEMU starts anew, from the saved state, at least this often. So a hang is noticed soon."""
 
 
@@ -28,12 +28,12 @@ class QemuEngine(Engine):
 
     def _records(self, chunks: Iterable[Pcm]) -> Iterator[probe.Records]:
         start: probe.Settings | bytes = self.settings
-        for steps in self._steps(chunks):
-            records = np.zeros(len(steps), probe.record_type(self.model))
-            for first in range(0, len(steps), MOST_STEPS):
-                part = slice(first, first + MOST_STEPS)
+        for frames in self._frames(chunks):
+            records = np.zeros(len(frames), probe.record_type(self.model))
+            for first in range(0, len(frames), MAX_FRAMES):
+                part = slice(first, first + MAX_FRAMES)
                 run = probe.replay(
-                    self.image, self.model, steps[part], start, self.settings.window_open
+                    self.image, self.model, frames[part], start, self.settings.window_open
                 )
                 records[part], start = run.records, run.state
             yield records

@@ -53,12 +53,12 @@ class ReferenceEngine(Engine):
         model = self.model
         if model.kind != "audio":
             network = self._new_network(model)
-            for features in self._steps(chunks):
+            for features in self._frames(chunks):
                 logits, states = network(features)
                 yield Trace(features, states, logits, np.ones(len(features), np.bool), ())
             return
         spotter = model.spotter(self._new_network, **vars(self.settings))
-        for hops in self._steps(chunks):
+        for hops in self._frames(chunks):
             got = spotter.process(hops.reshape(-1))
             found = tuple(got.events), tuple(got.reports)
             yield Trace(got.features, got.states, got.scores, got.awake, *found)

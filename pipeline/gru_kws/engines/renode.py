@@ -44,9 +44,9 @@ class RenodeEngine(Engine):
         ends = [0]
 
         def hops() -> Iterator[Pcm]:
-            for steps in self._steps(chunks):
-                ends.append(ends[-1] + steps.size)
-                yield steps
+            for frames in self._frames(chunks):
+                ends.append(ends[-1] + frames.size)
+                yield frames
 
         run = renode.run(self.image, hops())
         log = microphone.read_log(run.uart)

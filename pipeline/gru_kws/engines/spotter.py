@@ -54,10 +54,10 @@ class Spotter:
         self._held = data[whole:]
         events: list[Event] = []
         if whole:
-            steps = np.frombuffer(data, np.int16, whole // 2).reshape(-1, self._hop)
+            frames = np.frombuffer(data, np.int16, whole // 2).reshape(-1, self._hop)
             most = CHUNK // self._hop  # the probe's records are larger than the audio
-            for first in range(0, len(steps), most):
-                events += self._engine.events(self._state, steps[first : first + most])
+            for first in range(0, len(frames), most):
+                events += self._engine.events(self._state, frames[first : first + most])
         return events
 
     def reset(self) -> None:

@@ -19,7 +19,7 @@ ENOUGH_HOURS = 0.5
 """A shorter sound may give a handful of events, whatever its budget."""
 LOWEST_IN_WINDOW = 0.08
 """For a trained word, whose score is low when it follows the wake phrase in one breath."""
-MOST_COST_PER_PHONEME, MOST_COST_BESIDES = 1.2, 8.0
+MAX_COST_PER_PHONEME, MAX_COST_BESIDES = 1.2, 8.0
 """In nats. Past their sum, a long phrase would fire with a whole word missing."""
 HIGHEST_TYPED, HIGHEST_TRAINED = 0.8, 0.999
 CANDIDATES = 160
@@ -29,8 +29,8 @@ _PRICES = np.append(0, np.geomspace(1e-6, 1e6, 2047))
 
 def lowest_threshold(recipe: Recipe, word: str) -> float:
     """However few false alarms a typed word gives."""
-    cost = MOST_COST_PER_PHONEME + MOST_COST_BESIDES / peaks.typical_phonemes(recipe, word)
-    return float(np.exp(-min(cost, decoder.MOST_COST_PER_PHONEME / 2**decoder.COST_BITS)))
+    cost = MAX_COST_PER_PHONEME + MAX_COST_BESIDES / peaks.typical_phonemes(recipe, word)
+    return float(np.exp(-min(cost, decoder.MAX_COST_PER_PHONEME / 2**decoder.COST_BITS)))
 
 
 def per_hour(budget: Budget, key: str, in_window: bool) -> float | None:

@@ -19,18 +19,18 @@ from gru_kws.model.model import Model
 from gru_kws.progress import progress
 
 PADDING_SECONDS = 0.3
-LEAST_PEAK = ONE // 5
+MIN_PEAK = ONE // 5
 _PADDING = round(PADDING_SECONDS * SAMPLE_RATE)
 
 
-def decide(peaks: NDArray[np.integer[Any]], least: int | Sequence[int] = LEAST_PEAK) -> Indices:
+def decide(peaks: NDArray[np.integer[Any]], least: int | Sequence[int] = MIN_PEAK) -> Indices:
     """From each label's highest Q15 score in a clip, [..., labels], to the clip's label.
 
     A word counts from its `least` peak. The other two labels do not compete with the words: every
     clip has silent frames, and training meets unknown sounds several times as often as any word.
     """
     words = peaks[..., FIRST_WORD:] * (peaks[..., FIRST_WORD:] >= np.asarray(least))
-    other = np.where(peaks[..., 1] >= LEAST_PEAK, 1, 0)
+    other = np.where(peaks[..., 1] >= MIN_PEAK, 1, 0)
     return np.where(words.any(axis=-1), FIRST_WORD + words.argmax(axis=-1), other)
 
 
@@ -48,7 +48,7 @@ class Classification:
         # A typed phrase's score is no probability: only its threshold says what is high for it.
         typed = self.model.recipe.is_typed
         pairs = zip(self.model.words, self.model.fixed_thresholds, strict=True)
-        return decide(self.peaks, [own if typed(word) else LEAST_PEAK for word, own in pairs])
+        return decide(self.peaks, [own if typed(word) else MIN_PEAK for word, own in pairs])
 
     @property
     def accuracy(self) -> Proportion:

@@ -28,7 +28,7 @@ Verdict = Literal["better", "worse", "no different"]
 SIGNIFICANCE = 0.05
 SAME_ALARM = SAMPLE_RATE
 """Two models' false alarms are the same one if they come within this many samples."""
-LEAST_DELAY = 0.1
+MIN_DELAY = 0.1
 """A hit must come this many seconds sooner or later to count."""
 SOUND_ALIKES = "sound_alike_rate"
 
@@ -92,7 +92,7 @@ def _trials(
 
 
 def _in_stream(stream: StreamResult, outcomes: NDArray[Any], counted: NDArray[np.bool_]) -> _Trials:
-    played = [(each.recording, each.labels) for each in stream.segments]
+    played = [(each.recording, each.labels) for each in stream.tracks]
     return _trials(stream.model, played, outcomes, counted)
 
 
@@ -129,9 +129,7 @@ def _by_trial(measured: Evaluation, sound_alikes: Detections | None) -> dict[str
         found["wrong_rate"] = _on_keywords(clean, clean.wrong)
         found["false_accept_rate"] = _accepts(clean)
         found["median_delay"] = _delays(clean)
-        words = {
-            id(s.recording): measured.model.labels[s.labels[-1]] for s in clean.stream.segments
-        }
+        words = {id(s.recording): measured.model.labels[s.labels[-1]] for s in clean.stream.tracks}
         for name in ("hit_rate", "wrong_rate"):
             found |= _split(found[name], name, lambda clip: words[id(clip)])
     for name, each in measured.by_condition.items():
@@ -165,7 +163,7 @@ def _paired_trials(name: str, own: _Trials, other: _Trials) -> _Paired | None:
         return None
     values, against = (np.array([trials[key][1] for key in keys]) for trials in (own, other))
     gains = (values - against) * (1 if "accuracy" in name or name.startswith("hit_rate") else -1)
-    changed = np.flatnonzero(np.abs(gains) >= LEAST_DELAY).tolist()
+    changed = np.flatnonzero(np.abs(gains) >= MIN_DELAY).tolist()
     changes = [Change(own[keys[at]][0], bool(gains[at] > 0)) for at in changed]
     middle: Callable[..., Any] = np.median if name == "median_delay" else np.mean
     return _Paired(float(middle(values)), float(middle(against)), changes)
@@ -175,12 +173,10 @@ def _paired_events(stream: StreamResult, own: Sequence[Event], other: Sequence[E
     changes = []
     for better, events, others in ((False, own, other), (True, other, own)):
         samples = [event.sample for event in _unmatched(events, others)]
-        for sample, at in zip(samples, stream.segment_of(samples).tolist(), strict=True):
-            segment = stream.segments[at]
-            changes.append(
-                Change(segment.recording, better, (sample - segment.first) / SAMPLE_RATE)
-            )
-    hours = stream.segments[-1].end / SAMPLE_RATE / 3600
+        for sample, at in zip(samples, stream.track_of(samples).tolist(), strict=True):
+            track = stream.tracks[at]
+            changes.append(Change(track.recording, better, (sample - track.first) / SAMPLE_RATE))
+    hours = stream.tracks[-1].end / SAMPLE_RATE / 3600
     return _Paired(len(own) / hours, len(other) / hours, changes)
 
 

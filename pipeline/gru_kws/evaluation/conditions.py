@@ -17,7 +17,7 @@ from gru_kws.evaluation.backgrounds import Signal, looped, mains_hum, rms
 
 MAX_RESPONSE_SECONDS = 20
 AGC_TARGET_DBFS = -25
-AGC_MOST_GAIN_DB = 30
+AGC_MAX_GAIN_DB = 30
 AGC_ATTACK_SECONDS = 0.03
 AGC_RELEASE_SECONDS = 0.3
 
@@ -76,8 +76,8 @@ def _time_stretch(signal: Signal, factor: float) -> Signal:
 def _automatic_gain(signal: Signal) -> Signal:
     """A gain control that raises the noise in each pause and ducks each word."""
     levels = 10 * np.log10(block_power(signal) / FULL_SCALE**2 + 1e-12)
-    gains: list[float] = [AGC_MOST_GAIN_DB]
-    for wanted in np.minimum(AGC_TARGET_DBFS - levels, AGC_MOST_GAIN_DB).tolist():
+    gains: list[float] = [AGC_MAX_GAIN_DB]
+    for wanted in np.minimum(AGC_TARGET_DBFS - levels, AGC_MAX_GAIN_DB).tolist():
         seconds = AGC_ATTACK_SECONDS if wanted < gains[-1] else AGC_RELEASE_SECONDS
         gains.append(wanted + (gains[-1] - wanted) * np.exp(-BLOCK / SAMPLE_RATE / seconds))
     factors = 10 ** (np.array(gains) / 20)

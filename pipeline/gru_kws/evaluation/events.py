@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gru_kws.data import transcripts
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.evaluation.rates import Median, PerHour, Proportion
-from gru_kws.evaluation.streams import Segment, StreamResult
+from gru_kws.evaluation.streams import StreamResult, Track
 from gru_kws.evaluation.trials import is_intent
 from gru_kws.fixed.detector import FIRST_WORD, Event
 
@@ -55,11 +55,11 @@ class Detections:
         return self._by_word(self.wrong)
 
 
-def _is_own(event: Event, segment: Segment) -> bool:
-    slots = segment.recording.slots
-    if event.label == segment.labels[-1]:
+def _is_own(event: Event, track: Track) -> bool:
+    slots = track.recording.slots
+    if event.label == track.labels[-1]:
         return slots is None or dict(event.slots) == dict(slots)
-    return event.label in segment.labels
+    return event.label in track.labels
 
 
 def score_detections(stream: StreamResult) -> Detections:
@@ -68,26 +68,24 @@ def score_detections(stream: StreamResult) -> Detections:
     A trial has fired if any event comes before the next one starts. That is also how long a
     sentence has for its event, which must have exactly its slots.
     """
-    segments, recipe = stream.segments, stream.model.recipe
-    hit, fired, wrong = np.zeros((3, len(segments)), np.bool_)
+    tracks, recipe = stream.tracks, stream.model.recipe
+    hit, fired, wrong = np.zeros((3, len(tracks)), np.bool_)
     in_time: dict[int, list[Event]] = {}
-    for event, index in zip(stream.events, stream.event_segments().tolist(), strict=True):
+    for event, index in zip(stream.events, stream.event_tracks().tolist(), strict=True):
         if index < 0:
             continue
-        segment = segments[index]
+        track = tracks[index]
         fired[index] = True
-        wrong[index] |= not _is_own(event, segment)
-        is_sentence = is_intent(recipe, recipe.labels[segment.labels[-1]])
-        if segment.start < event.sample and (
-            is_sentence or event.sample <= segment.end + LATEST_HIT
-        ):
+        wrong[index] |= not _is_own(event, track)
+        is_sentence = is_intent(recipe, recipe.labels[track.labels[-1]])
+        if track.start < event.sample and (is_sentence or event.sample <= track.end + LATEST_HIT):
             in_time.setdefault(index, []).append(event)
     delays = []
     for index, events in in_time.items():
-        segment = segments[index]
-        if tuple(e.label for e in events) == segment.labels and _is_own(events[-1], segment):
+        track = tracks[index]
+        if tuple(e.label for e in events) == track.labels and _is_own(events[-1], track):
             hit[index] = True
-            delays.append((events[-1].sample - segment.word_end) / SAMPLE_RATE)
+            delays.append((events[-1].sample - track.word_end) / SAMPLE_RATE)
     return Detections(stream, hit, fired, Median(tuple(delays)), wrong)
 
 
@@ -105,7 +103,7 @@ class FalseAlarms:
 
     @property
     def hours(self) -> float:
-        return self.stream.segments[-1].end / SAMPLE_RATE / 3600
+        return self.stream.tracks[-1].end / SAMPLE_RATE / 3600
 
     @property
     def false_alarms_per_hour(self) -> PerHour:
@@ -118,13 +116,13 @@ class FalseAlarms:
 
 def count_alarms(stream: StreamResult) -> FalseAlarms:
     groups: dict[tuple[int, int], list[Event]] = {}
-    for event, index in zip(stream.events, stream.event_segments().tolist(), strict=True):
+    for event, index in zip(stream.events, stream.event_tracks().tolist(), strict=True):
         groups.setdefault((index, event.label), []).append(event)
     false: list[Event] = []
     for (index, label), events in groups.items():
-        segment, word = stream.segments[index], stream.model.labels[label]
-        at, scores = [e.sample - segment.first for e in events], [e.score for e in events]
-        length = segment.end - segment.first
-        excused = transcripts.excuses(segment.recording.text, length, word, at, scores)
+        track, word = stream.tracks[index], stream.model.labels[label]
+        at, scores = [e.sample - track.first for e in events], [e.score for e in events]
+        length = track.end - track.first
+        excused = transcripts.excuses(track.recording.text, length, word, at, scores)
         false += compress(events, ~excused)
     return FalseAlarms(stream, sorted(false, key=lambda event: event.sample))

@@ -19,9 +19,9 @@ PEAK = np.dtype([("sample", np.int64), ("word", np.intp), ("score", float), ("we
 """`word` is a place in the recipe's words, and `weight` the chance that the peak is a false one."""
 Peaks = NDArray[np.void]
 
-LEAST_SCORE = 0.01
+MIN_SCORE = 0.01
 APART_SECONDS = 0.3
-TAIL_PEAKS, LEAST_TAIL_PEAKS = 20, 3
+TAIL_PEAKS, MIN_TAIL_PEAKS = 20, 3
 PRIOR_PEAKS, PRIOR_SCALE = 10, 1.5
 """Most words' false alarms grow by a factor of e for each 1.5 nats."""
 WIDEST_SPACING = 8.0
@@ -59,13 +59,13 @@ def of(words: NDArray[np.intp], scores: NDArray[np.int16]) -> Peaks:
     """From Q15 scores."""
     peaks = np.ones(len(words), PEAK)
     peaks["word"], peaks["score"] = words, scores / ONE
-    return peaks[peaks["score"] > LEAST_SCORE]
+    return peaks[peaks["score"] > MIN_SCORE]
 
 
 def find(scores: Scores, recipe: Recipe) -> Peaks:
     """In scores [hops, labels]: each that is its word's highest for APART_SECONDS on both sides."""
     scores, hop = scores[:, FIRST_WORD:], recipe.front_end.hop
-    hops, words = np.nonzero(scores > LEAST_SCORE * ONE)
+    hops, words = np.nonzero(scores > MIN_SCORE * ONE)
     for distance in range(1, round(APART_SECONDS * SAMPLE_RATE / hop) + 1):
         own = scores[hops, words]
         highest = (hops < distance) | (scores[np.maximum(hops - distance, 0), words] < own)
@@ -126,9 +126,9 @@ def expected_events(recipe: Recipe, peaks: Peaks, thresholds: Floats) -> Floats:
     for index in np.unique(peaks["word"]).tolist():
         word = recipe.words[index]
         own = np.sort(peaks[peaks["word"] == index], order="score")[::-1]
-        levels = nats(recipe, word, np.append(own["score"], LEAST_SCORE))
+        levels = nats(recipe, word, np.append(own["score"], MIN_SCORE))
         counts = np.cumsum(np.append(own["weight"], 0))
-        last = len(own) - (len(own) >= LEAST_TAIL_PEAKS)
+        last = len(own) - (len(own) >= MIN_TAIL_PEAKS)
         last = min(int(counts.searchsorted(TAIL_PEAKS)), last)
         # By Rényi's representation, these are independent draws from the tail.
         spacings = np.minimum(-np.diff(levels[: last + 1]) * counts[:last], WIDEST_SPACING)

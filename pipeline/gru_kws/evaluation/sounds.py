@@ -18,7 +18,7 @@ SPEECH, OVER_MUSIC = "speech", "speech over music"
 EVERYDAY = "everyday_alarms_per_hour"
 """The budget of all kinds but SPEECH together."""
 MUSIC_SNR_DB = 10
-MOST_FOLDERS = 12
+MAX_FOLDERS = 12
 """More folders than this are not kinds of sound, and count as one."""
 _MUSIC_STRIDE = 37 * SAMPLE_RATE
 """Each recording's music starts this much later than the last one's."""
@@ -64,7 +64,7 @@ def _by_folder(name: str, recordings: Sequence[Recording]) -> dict[str, Sequence
         above = each.source.absolute().parents if isinstance(each.source, Path) else ()
         folder = next((path.name for path in above if not splits.named(path.name)), name)
         found[name if folder == name else f"{name}: {folder}"].append(each)
-    return dict(sorted(found.items())) if 1 < len(found) <= MOST_FOLDERS else {name: recordings}
+    return dict(sorted(found.items())) if 1 < len(found) <= MAX_FOLDERS else {name: recordings}
 
 
 def kinds(data: EvaluationSet) -> dict[str, Sequence[Recording]]:

@@ -31,7 +31,7 @@ EVENTS_TO_DECODE = 20
 """No more of a sound is decoded than its budget would allow this many events in."""
 
 
-def _record(model: Model, recordings: Sequence[Recording], kind: str) -> background.Sound | None:
+def _record(model: Model, recordings: Sequence[Recording], kind: str) -> background.Outputs | None:
     front_end, network = model.recipe.front_end, read_network(model.tflite)
     step = front_end.hop * model.recipe.network.frames_per_step
     row, transcripts = ROW_STEPS * step, []
@@ -58,7 +58,7 @@ def _record(model: Model, recordings: Sequence[Recording], kind: str) -> backgro
             parts.append(network.run(features.reshape(-1, ROW_STEPS, network.inputs))[0])
             levels.append(levels_of(features).reshape(len(features), ROW_STEPS, -1).max(axis=2))
     return (
-        background.Sound.of_logits(np.concatenate(parts), np.concatenate(levels), transcripts)
+        background.Outputs.of_logits(np.concatenate(parts), np.concatenate(levels), transcripts)
         if parts
         else None
     )
@@ -93,7 +93,7 @@ def _heard(
     levels = np.concatenate([stored[kind].levels[some] for kind, some in rows.items()])
     found = []
     for some in np.array_split(np.arange(len(levels)), -(-len(levels) // _ROWS_TO_DECODE)):
-        logits = background.Sound(codes[some], levels[some], []).logits()
+        logits = background.Outputs(codes[some], levels[some], []).logits()
         scores = detector.scores(logits, own, trained_words, levels[some])
         found.append(each := peaks.find(scores.reshape(-1, scores.shape[2]), own))
         places, within = np.divmod(each["sample"] - 1, scores.shape[1] * recipe.front_end.hop)

@@ -27,7 +27,7 @@ SENTENCE_GAP_SECONDS = 1.0
 Indices = NDArray[np.intp]
 
 
-class Segment(NamedTuple):
+class Track(NamedTuple):
     """A recording's place in a stream, in samples. See Trial for the last four fields."""
 
     recording: Recording
@@ -43,7 +43,7 @@ class StreamResult:
     """`scores` (Q15) and `awake` have a row per hop, or none if the engine gives only events."""
 
     model: Model
-    segments: Sequence[Segment]
+    tracks: Sequence[Track]
     scores: NDArray[np.int16]
     awake: NDArray[np.bool_]
     events: Sequence[Event]
@@ -51,21 +51,21 @@ class StreamResult:
 
     @property
     def recordings(self) -> list[Recording]:
-        return [segment.recording for segment in self.segments]
+        return [track.recording for track in self.tracks]
 
     @property
     def starts(self) -> Indices:
         """The first sample of each recording."""
-        return np.array([segment.first for segment in self.segments])
+        return np.array([track.first for track in self.tracks])
 
     @property
     def truth(self) -> Indices:
         """The label of each clip."""
-        return np.array([segment.labels[-1] for segment in self.segments])
+        return np.array([track.labels[-1] for track in self.tracks])
 
     @property
     def peaks(self) -> NDArray[np.int16]:
-        """[segments, labels]: the highest scores from each one's start to the next one's."""
+        """[tracks, labels]: the highest scores from each one's start to the next one's."""
         return np.maximum.reduceat(self.scores, self.starts // self.model.recipe.front_end.hop)
 
     def at(self, thresholds: float | Sequence[float]) -> Self:
@@ -83,7 +83,7 @@ class StreamResult:
         phrase, and is open for any other, as it would be for a user who has just said the phrase.
         """
         recipe, hop = self.model.recipe, self.model.recipe.front_end.hop
-        if recipe.wake is None or not self.segments[0].labels:
+        if recipe.wake is None or not self.tracks[0].labels:
             return find_events(self.scores, thresholds, recipe, self.reports)
         wake, always_open = (
             self.model.labels.index(recipe.wake),
@@ -91,8 +91,8 @@ class StreamResult:
         )
         events, firsts = [], (self.starts // hop).tolist()
         samples = [report.sample for report in self.reports]
-        for segment, first, end in zip(self.segments, firsts, [*firsts[1:], None], strict=True):
-            settings = recipe if segment.labels[0] == wake else always_open
+        for track, first, end in zip(self.tracks, firsts, [*firsts[1:], None], strict=True):
+            settings = recipe if track.labels[0] == wake else always_open
             scores, start = self.scores[first:end], first * hop
             own = slice(bisect(samples, start), bisect(samples, start + len(scores) * hop))
             reports = [report.later(-start) for report in self.reports[own]]
@@ -100,16 +100,16 @@ class StreamResult:
             events += [event.later(start) for event in found]
         return events
 
-    def segment_of(self, samples: Sequence[int] | Indices) -> Indices:
-        """For each place, the last segment that began before it, or -1."""
+    def track_of(self, samples: Sequence[int] | Indices) -> Indices:
+        """For each place, the last track that began before it, or -1."""
         return np.searchsorted(self.starts, samples) - 1
 
-    def event_segments(self) -> Indices:
-        return self.segment_of([event.sample for event in self.events])
+    def event_tracks(self) -> Indices:
+        return self.track_of([event.sample for event in self.events])
 
 
-def _run(engine: Engine, chunks: Iterable[Pcm], segments: Sequence[Segment]) -> StreamResult:
-    """`segments` fills as `chunks` are drawn."""
+def _run(engine: Engine, chunks: Iterable[Pcm], tracks: Sequence[Track]) -> StreamResult:
+    """`tracks` fills as `chunks` are drawn."""
     scores = [np.zeros((0, len(engine.model.labels)), np.int16)]
     awake = [np.zeros(0, bool)]
     events: list[Event] = []
@@ -120,17 +120,17 @@ def _run(engine: Engine, chunks: Iterable[Pcm], segments: Sequence[Segment]) -> 
             awake.append(trace.awake)
         events += trace.events
         reports += trace.reports
-    if not segments:
+    if not tracks:
         raise KwsError("there are no recordings to measure on")
     frames = np.concatenate(scores), np.concatenate(awake)
-    return StreamResult(engine.model, segments, *frames, events, reports)
+    return StreamResult(engine.model, tracks, *frames, events, reports)
 
 
 def run_trials(
     engine: Engine, played: Iterable[Trial], condition: Condition = CLEAN, gap: float = GAP_SECONDS
 ) -> StreamResult:
     """Play the trials in their order, `gap` seconds apart, in the room of `condition`."""
-    segments: list[Segment] = []
+    tracks: list[Track] = []
     model = engine.model
     slow = {at for at, word in enumerate(model.labels) if trials.is_intent(model.recipe, word)}
     slow |= {FIRST_WORD - 1} if slow else set()  # other words may pass for a sentence
@@ -142,7 +142,7 @@ def run_trials(
         while trial := following:
             following, first = next(rest, None), at + half
             places = (first + place for place in (trial.start, trial.end, trial.word_end))
-            segments.append(Segment(trial.recording, first, trial.labels, *places))
+            tracks.append(Track(trial.recording, first, trial.labels, *places))
             after = half if following else 2 * half
             after += round(SENTENCE_GAP_SECONDS * SAMPLE_RATE) * (trial.labels[-1] in slow)
             mixed = condition.mix(trial.signal, (half, after), at)
@@ -150,7 +150,7 @@ def run_trials(
             yield mixed
 
     # A command network gives scores only while the window is open.
-    stream = _run(engine.with_window_open() if model.wake_model else engine, chunks(), segments)
+    stream = _run(engine.with_window_open() if model.wake_model else engine, chunks(), tracks)
     if engine.model.wake is None:
         return stream
     if not len(stream.scores):
@@ -172,7 +172,7 @@ def run_clips(
 
 def run_continuous(engine: Engine, recordings: Sequence[Recording]) -> StreamResult:
     """Play recordings that should give no event back to back, at their own levels."""
-    segments: list[Segment] = []
+    tracks: list[Track] = []
 
     def chunks() -> Iterator[Pcm]:
         at = 0
@@ -181,6 +181,6 @@ def run_continuous(engine: Engine, recordings: Sequence[Recording]) -> StreamRes
             for chunk in recording.chunks():
                 at += len(chunk)
                 yield chunk
-            segments.append(Segment(recording, first, (), first, at, at))
+            tracks.append(Track(recording, first, (), first, at, at))
 
-    return _run(engine, chunks(), segments)
+    return _run(engine, chunks(), tracks)

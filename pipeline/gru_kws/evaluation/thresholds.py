@@ -17,7 +17,7 @@ from gru_kws.evaluation.streams import Indices, StreamResult, run_continuous
 from gru_kws.fixed.detector import FIRST_WORD, ONE
 from gru_kws.model.model import Model
 
-LEAST_OTHER_CLIPS = 200
+MIN_OTHER_CLIPS = 200
 LOWEST, LOWEST_UNCHECKED = 0.15, 0.4
 """A trained word's floor with, and without, enough speech, noise and other words to check it on."""
 PRIOR_CLIPS = 50
@@ -45,10 +45,10 @@ def _heard(streams: Sequence[StreamResult]) -> Heard:
         found[-1]["sample"] += start
         passages += [
             Passage(start + each.first, start + each.end, each.recording.text)
-            for each in stream.segments
+            for each in stream.tracks
             if each.recording.text
         ]
-        start += stream.segments[-1].end
+        start += stream.tracks[-1].end
     return Heard.of(recipe, np.concatenate(found), start, passages)
 
 
@@ -82,7 +82,7 @@ def _misses(measured: Evaluation, limits: Calibrator) -> Floats:
     count = len(measured.model.words)
     misses = np.zeros((count, len(_LEVELS)))
     streams = [each.stream for each in measured.by_condition.values()]
-    streams = [stream for stream in streams if len(stream.segments[0].labels) == 1]
+    streams = [stream for stream in streams if len(stream.tracks[0].labels) == 1]
     weighted = [(measured.detections.stream, 1.0), *((each, 1 / len(streams)) for each in streams)]
     for stream, weight in weighted:
         is_word = stream.truth >= FIRST_WORD
@@ -92,7 +92,7 @@ def _misses(measured: Evaluation, limits: Calibrator) -> Floats:
         missed = clips - _reaching(words, own, count)
         overall = missed.sum(axis=0) / max(len(words), 1)
         misses += weight * (missed + PRIOR_CLIPS * overall) / (clips + PRIOR_CLIPS)
-        rows, rivals = np.nonzero((scores > peaks.LEAST_SCORE) & (scores < own[:, None]))
+        rows, rivals = np.nonzero((scores > peaks.MIN_SCORE) & (scores < own[:, None]))
         spoiled = _reaching(rivals, scores[rows, rivals], count)
         misses += weight * spoiled / (len(words) / count + PRIOR_CLIPS)
     pairs = zip(peaks.log_odds(limits.candidates), misses, strict=True)
@@ -102,7 +102,7 @@ def _misses(measured: Evaluation, limits: Calibrator) -> Floats:
 
 def _floors(measured: Evaluation, hours: float) -> list[float]:
     model, clips = measured.model, measured.detections
-    recipe, has_others = model.recipe, clips and clips.false_accept_rate.total >= LEAST_OTHER_CLIPS
+    recipe, has_others = model.recipe, clips and clips.false_accept_rate.total >= MIN_OTHER_CLIPS
     enough = hours >= PerHour.hours_to_show(recipe.budget.false_alarms_per_hour)
 
     def floor(word: str, own: float) -> float:

@@ -29,13 +29,13 @@ PHONEME_OUTPUTS = 1 + len(PHONEMES)
 COST_BITS = 4
 BEAM, BUCKET_SHIFT = 32 << COST_BITS, 2
 """How far a path may fall behind the best. Paths are ranked in buckets of a quarter of a nat."""
-LEAST_EVIDENCE = -20 << COST_BITS
-MOST_EVIDENCE = 30_000
-MOST_COST_PER_PHONEME = 3 << COST_BITS
+MIN_EVIDENCE = -20 << COST_BITS
+MAX_EVIDENCE = 30_000
+MAX_COST_PER_PHONEME = 3 << COST_BITS
 """A path that has paid more is no candidate."""
 WIDEST_MARGIN = 255
 SENTENCE_SLACK = 8 << COST_BITS
-SLACK_PER_PHONEME, MOST_SLACK_FOR_LENGTH = 2, 5 << COST_BITS
+SLACK_PER_PHONEME, MAX_SLACK_FOR_LENGTH = 2, 5 << COST_BITS
 """The more words a sentence has, the likelier is one of them to be heard badly by chance."""
 
 _PERCENT_OF_PHONEMES = (
@@ -264,8 +264,8 @@ class Decoder:
         streams, nodes, arcs, evidence = sources[:, : EVIDENCE + 1].T.astype(np.intp, order="C")
         best = self._roots[:, EVIDENCE].astype(np.intp)
         np.maximum.at(best, streams, evidence)
-        most_gain = np.minimum(costs[:, 0], constants.filler_cost) + constants.insertion_bonus
-        limit = np.minimum(best + most_gain - LEAST_EVIDENCE, BEAM)
+        max_gain = np.minimum(costs[:, 0], constants.filler_cost) + constants.insertion_bonus
+        limit = np.minimum(best + max_gain - MIN_EVIDENCE, BEAM)
 
         # What a stream loses by an arc of each sound, and then by staying after such an arc.
         taking = np.minimum(costs[:, self._sounds[:, 0]], costs[:, self._sounds[:, 1]])
@@ -285,9 +285,9 @@ class Decoder:
 
         source, stream, arc, loss = (each.take(kept) for each in (source, stream, arc, loss))
         paths, cost = sources.take(source, axis=0), loss - (arc < 0) * constants.insertion_bonus
-        gain = most_gain.take(stream) - loss
+        gain = max_gain.take(stream) - loss
         for total, change in ((EVIDENCE, gain), (COST, cost), (WORD_COST, cost)):
-            paths[:, total] = np.minimum(paths[:, total] + change, MOST_EVIDENCE)
+            paths[:, total] = np.minimum(paths[:, total] + change, MAX_EVIDENCE)
         moving = np.flatnonzero(arc >= 0)
         self._move(paths, moving, arc.take(moving))
         self._paths = _merge(paths, stream << 16 | paths[:, NODE]) if len(paths) else paths
@@ -312,7 +312,7 @@ class Decoder:
         if not len(rows := np.flatnonzero(ending)):
             return
         paths, ending = paths.take(rows, axis=0), ending.take(rows)
-        complete = paths[:, COST] < MOST_COST_PER_PHONEME * paths[:, DEPTH]
+        complete = paths[:, COST] < MAX_COST_PER_PHONEME * paths[:, DEPTH]
         complete &= self._overlaps(paths) | (candidates[paths[:, STREAM], LABEL] == 0)
         if complete.any():
             paths = paths[complete]
@@ -321,7 +321,7 @@ class Decoder:
             best = _merge(paths, paths[:, STREAM])
             old = candidates[best[:, STREAM]]
             replaced = (old[:, LABEL] == 0) | (best[:, EVIDENCE] > old[:, EVIDENCE])
-            self._unfinished[best[replaced, STREAM]] = LEAST_EVIDENCE
+            self._unfinished[best[replaced, STREAM]] = MIN_EVIDENCE
             candidates[best[:, STREAM]] = best
 
     def _overlaps(self, paths: Table) -> NDArray[np.bool_]:
@@ -354,7 +354,7 @@ class Decoder:
             return self.no_reports
 
         paths = candidates[due]
-        slack_for_length = np.minimum(paths[:, DEPTH] * SLACK_PER_PHONEME, MOST_SLACK_FOR_LENGTH)
+        slack_for_length = np.minimum(paths[:, DEPTH] * SLACK_PER_PHONEME, MAX_SLACK_FOR_LENGTH)
         doubts = np.select(
             [
                 paths[:, CODES.start] > 0,

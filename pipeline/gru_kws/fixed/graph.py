@@ -70,7 +70,7 @@ class Graph:
         """How many a path carries: one that marks a near miss, and one for each slot."""
         return int(self.endings.shape[1] - 1)
 
-    def most_extensions(self, paths: int) -> int:
+    def max_extensions(self, paths: int) -> int:
         """How many ways the root and so many other paths, each at its own node, can go on."""
         leaving = np.diff(self.first_arcs)
         return int(leaving[0] + (np.sort(leaving[1:])[::-1][:paths] + 1).sum())

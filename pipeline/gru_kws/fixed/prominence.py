@@ -16,12 +16,12 @@ Levels = NDArray[np.int16]
 LEVEL_SHIFT = 7
 """From the first coefficient to a level, whose steps are 1.03 dB with 40 bands."""
 QUIETEST = -32768 >> LEVEL_SHIFT
-LEAST_PHRASE_BLOCKS, MOST_PHRASE_BLOCKS, BLOCKS_BEFORE = 3, 10, 5
+MIN_PHRASE_BLOCKS, MAX_PHRASE_BLOCKS, BLOCKS_BEFORE = 3, 10, 5
 EXCUSED_BLOCKS = 10
 """For so long after a phrase that was heard well, the next need not be louder."""
 WELL_HEARD_COST = 24
 """Per phoneme, in Q4 nats."""
-_PAST_BLOCKS = MOST_PHRASE_BLOCKS + BLOCKS_BEFORE
+_PAST_BLOCKS = MAX_PHRASE_BLOCKS + BLOCKS_BEFORE
 
 
 def levels_of(features: NDArray[np.int16]) -> Levels:
@@ -67,7 +67,7 @@ class Prominence:
         ages = np.arange(_PAST_BLOCKS + 1)
         peaks = so_far[streams[:, None], blocks[:, None] - ages, -1]
         peaks[:, 0] = so_far[streams, blocks, places]
-        span = ((3 * depths + 7) // 8).clip(LEAST_PHRASE_BLOCKS, MOST_PHRASE_BLOCKS)[:, None]
+        span = ((3 * depths + 7) // 8).clip(MIN_PHRASE_BLOCKS, MAX_PHRASE_BLOCKS)[:, None]
         during = peaks.max(axis=1, where=ages <= span, initial=QUIETEST)
         before = peaks.max(
             axis=1, where=(ages > span) & (ages <= span + BLOCKS_BEFORE), initial=QUIETEST

@@ -28,7 +28,7 @@ FLOOR_RISE = 12  # per hop, or 14 dB per second
 FLOOR_DEPTH = 6 << VALUE_BITS
 SPREAD_STEP = 2  # per hop, or 2.4 dB per second
 PEAK_SHIFT = 6
-LEAST_RISE = 64
+MIN_RISE = 64
 """With no band this far over its floor (1.5 dB), a hop is no speech. On a sound that never
 changes, such as a muted microphone, the network could otherwise keep any opinion for ever."""
 START_HOPS = 75
@@ -67,7 +67,7 @@ def levels(differences: Ints, vowels: Ints) -> Ints:
     return _log2(np.stack(sums, axis=1).reshape(-1, 2, BANDS) + LEVEL_OFFSET)
 
 
-class Background:
+class NoiseFloor:
     """What each band has lately been like: its floor, and its usual and largest rise over that."""
 
     def __init__(self, first_levels: Ints) -> None:
@@ -90,18 +90,18 @@ class Background:
 
 class VoiceActivity:
     def __init__(self) -> None:
-        self._background: Background | None = None
+        self._floor: NoiseFloor | None = None
         self._state = np.zeros(UNITS, np.int64)
 
     def scores(self, all_levels: Ints) -> Ints:
         """The log-odds of speech in each of the next hops."""
         rows, bias, scores = weights().rows, weights().bias, np.empty(len(all_levels), np.int64)
         for t, hop_levels in enumerate(all_levels):
-            self._background = self._background or Background(hop_levels)
-            values = self._background.inputs(hop_levels)
+            self._floor = self._floor or NoiseFloor(hop_levels)
+            values = self._floor.inputs(hop_levels)
             sums = rows[:-1] @ np.concatenate([values, self._state]) + bias[:-1]
             self._state = np.minimum(np.maximum(sums >> WEIGHT_BITS, 0), STATE_LIMIT)
             scores[t] = rows[-1] @ np.concatenate([values, self._state]) + bias[-1] >> WEIGHT_BITS
-            if (values[:BANDS] + values[BANDS : 2 * BANDS]).max() < 2 * LEAST_RISE:
+            if (values[:BANDS] + values[BANDS : 2 * BANDS]).max() < 2 * MIN_RISE:
                 scores[t] = WAKE_SCORE
         return scores

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gru_kws.errors import KwsError
 
 MAX_BYTES = {".npy": 8 << 30, ".npz": 2 << 30, ".csv": 256 << 20}  # only the first is mapped
-_LEAST_WINDOWS = 1000
+_MIN_WINDOWS = 1000
 
 Sequences = NDArray[Any]
 
@@ -124,7 +124,7 @@ def _windows(sequences: Sequences, steps: int | None) -> Sequences:
     """One long recording, in pieces of the length that the model was trained on."""
     if len(sequences) > 1 or not steps or sequences.shape[1] <= steps:
         return sequences
-    stride = min(max(sequences.shape[1] // _LEAST_WINDOWS, 1), steps)
+    stride = min(max(sequences.shape[1] // _MIN_WINDOWS, 1), steps)
     return sliding_window_view(sequences[0], steps, axis=0)[::stride].swapaxes(1, 2)
 
 

@@ -24,8 +24,8 @@ _MAX_BYTES = 1 << 30
 
 
 @dataclass(frozen=True, eq=False)
-class Sound:
-    """One kind of sound, cut into rows of equal length. Each was heard from a fresh state."""
+class Outputs:
+    """On one kind of sound, cut into rows of equal length. Each was heard from a fresh state."""
 
     codes: NDArray[np.uint8]
     """[rows, steps, outputs]."""
@@ -55,7 +55,7 @@ class Sound:
         return np.asarray(-_STARTS[self.codes] - (_WIDTHS[self.codes] * dither >> 6), np.int16)
 
 
-Background = dict[str, Sound]
+Background = dict[str, Outputs]
 """By the kind of sound, as `evaluation.sounds` names them."""
 
 
@@ -73,7 +73,7 @@ def unpack(file: bytes, outputs: int) -> Background:
     try:
         tensors = safetensors.numpy.load(bz2.BZ2Decompressor().decompress(file, _MAX_BYTES))
         texts = json.loads(tensors.pop("transcripts").tobytes())
-        sounds = {k: Sound(tensors[k], tensors[f"{k} levels"], texts[k]) for k in texts}
+        sounds = {k: Outputs(tensors[k], tensors[f"{k} levels"], texts[k]) for k in texts}
         for sound in sounds.values():
             if sound.codes.shape != (*sound.levels.shape, outputs) or sound.codes.max() >= len(
                 _EDGES

@@ -1,6 +1,6 @@
-"""The chain of steps that brings a recipe or a model folder from its format to the current one.
+"""The migrations that bring a recipe or a model folder from its format to the current one.
 
-The steps work on the parsed text files, so that the rest of the code knows only one format.
+They work on the parsed text files, so that the rest of the code knows only one format.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from gru_kws.errors import KwsError
 Table = dict[str, Any]
 
 THIS_MODEL = "this model"
-"""In the metrics, in place of an ID, which a step cannot compute and usually changes."""
+"""In the metrics, in place of an ID, which a migration cannot compute and usually changes."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Texts:
 
 
 @dataclass(frozen=True)
-class Step:
+class Migration:
     """From one format to the next. A key of the recipe is written as "section.key"."""
 
     moved: Mapping[str, str] = field(default_factory=dict)
@@ -106,8 +106,8 @@ def _folder_2_to_3(texts: Texts) -> Texts:
     return replace(texts, index=texts.index | {"thresholds": thresholds}, recipe=recipe)
 
 
-STEPS = [
-    Step(
+MIGRATIONS = [
+    Migration(
         moved={"detector.false_alarms_per_hour": "budget.false_alarms_per_hour"},
         implied={
             "network.frames_per_step": 1,
@@ -119,7 +119,7 @@ STEPS = [
         },
         folder=_folder_1_to_2,
     ),
-    Step(
+    Migration(
         moved={"decoder.most_cost": "decoder.cost_limit"},
         dropped=("decoder.step_cost", "decoder.phoneme_bonus", "decoder.room_for_phonemes"),
         implied={"detector.longest_window_ms": LONGEST_WINDOW_MS},
@@ -130,17 +130,17 @@ STEPS = [
 
 
 def current_format() -> int:
-    return len(STEPS) + 1
+    return len(MIGRATIONS) + 1
 
 
-def _steps_from(version: object, source: str) -> list[Step]:
+def _migrations_from(version: object, source: str) -> list[Migration]:
     if type(version) is not int or version < 1:
         raise KwsError(f"{source} is damaged at 'format': it should be a whole number from 1")
     if version > current_format():
         raise KwsError(
             f"{source} has format {version} and this gru-kws reads {current_format()}: upgrade it"
         )
-    return STEPS[version - 1 :]
+    return MIGRATIONS[version - 1 :]
 
 
 def _set_default(table: Table, path: str, value: object) -> None:
@@ -152,26 +152,26 @@ def _set_default(table: Table, path: str, value: object) -> None:
 def upgrade_recipe(table: Table, source: str) -> Table:
     """A recipe that states no format may use the keys of any, and gets today's defaults."""
     table = deepcopy(table)
-    for step in _steps_from(table.get("format", 1), source):
-        for old, new in step.moved.items():
+    for migration in _migrations_from(table.get("format", 1), source):
+        for old, new in migration.moved.items():
             name, key = old.split(".")
             if isinstance(section := table.get(name), dict) and key in section:
                 _set_default(table, new, section.pop(key))
-        for name, key in (path.split(".") for path in step.dropped):
+        for name, key in (path.split(".") for path in migration.dropped):
             if isinstance(section := table.get(name), dict):
                 section.pop(key, None)
         if "format" in table:
             table["format"] += 1
-            for path, value in step.implied.items():
+            for path, value in migration.implied.items():
                 _set_default(table, path, value)
     return table
 
 
 def upgrade_folder(texts: Texts, index_source: str, recipe_source: str) -> Texts:
     version = texts.index.get("format")
-    for step in _steps_from(version, index_source):
+    for migration in _migrations_from(version, index_source):
         try:
-            texts = step.folder(texts)
+            texts = migration.folder(texts)
         except KwsError as error:
             raise KwsError(f"{index_source}: {error}") from None
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:

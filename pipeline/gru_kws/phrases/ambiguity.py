@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from gru_kws.errors import KwsError
-from gru_kws.phrases.automata import MAX_WORK, TOO_LARGE, Graph, Path, Sentence, Step, sums
+from gru_kws.phrases.automata import MAX_WORK, TOO_LARGE, Graph, Path, Sentence, Symbol, sums
 
 Related = Mapping[str, Collection[str]]
 """For each word, the words that may be taken for it."""
@@ -18,14 +18,14 @@ class _Pair(NamedTuple):
     left_path: Path = ()
     right_path: Path = ()
 
-    def after(self, left: tuple[Step, int], right: tuple[Step, int] | None) -> "_Pair":
+    def after(self, left: tuple[Symbol, int], right: tuple[Symbol, int] | None) -> "_Pair":
         if right is None:
             return _Pair(left[1], self.right, (*self.left_path, left[0]), self.right_path)
         return _Pair(left[1], right[1], (*self.left_path, left[0]), (*self.right_path, right[0]))
 
     def difference(self) -> frozenset[tuple[int, int]]:
-        addends = [(step.slot, step.addend) for step in self.left_path]
-        addends += [(step.slot, -step.addend) for step in self.right_path]
+        addends = [(symbol.slot, symbol.addend) for symbol in self.left_path]
+        addends += [(symbol.slot, -symbol.addend) for symbol in self.right_path]
         return frozenset(sums(addends).items())
 
 
@@ -47,9 +47,9 @@ class Twins:
 
     def __init__(self, graph: Graph, homophones: Related) -> None:
         self.graph, self.homophones = graph, homophones
-        self.by_word: list[dict[str, list[tuple[Step, int]]]] = [{} for _ in graph.arcs]
-        for state, step, target in graph.every_arc():
-            self.by_word[state].setdefault(step.word, []).append((step, target))
+        self.by_word: list[dict[str, list[tuple[Symbol, int]]]] = [{} for _ in graph.arcs]
+        for state, symbol, target in graph.every_arc():
+            self.by_word[state].setdefault(symbol.word, []).append((symbol, target))
         self.pairs = list(self._walk([_Pair(0, 0)]))
 
     def same_sound(self) -> tuple[Sentence, Sentence] | None:

@@ -15,7 +15,7 @@ TOO_LARGE = (
 )
 
 
-class Step(NamedTuple):
+class Symbol(NamedTuple):
     """What an arc holds: a word, and what it adds to a slot."""
 
     word: str
@@ -32,7 +32,7 @@ class End(NamedTuple):
     fixed: tuple[tuple[int, int], ...] = ()
 
 
-Path = tuple[Step, ...]
+Path = tuple[Symbol, ...]
 
 
 class Sentence(NamedTuple):
@@ -41,11 +41,11 @@ class Sentence(NamedTuple):
 
     @property
     def text(self) -> str:
-        return " ".join(step.word for step in self.path)
+        return " ".join(symbol.word for symbol in self.path)
 
     @property
     def codes(self) -> dict[int, int]:
-        return sums([*((step.slot, step.addend) for step in self.path), *self.end.fixed])
+        return sums([*((symbol.slot, symbol.addend) for symbol in self.path), *self.end.fixed])
 
     def values(self, slots: Sequence[Slot]) -> dict[str, Value]:
         return {slots[slot].name: slots[slot].value(code) for slot, code in self.codes.items()}
@@ -63,7 +63,7 @@ def sums(addends: Iterable[tuple[int, int]]) -> dict[int, int]:
 class Graph:
     """Paths start at state 0."""
 
-    arcs: list[list[tuple[Step, int]]] = field(default_factory=lambda: [[]])
+    arcs: list[list[tuple[Symbol, int]]] = field(default_factory=lambda: [[]])
     epsilons: dict[int, list[int]] = field(default_factory=dict)
     ends: dict[int, list[End]] = field(default_factory=dict)
     size: int = 0
@@ -72,36 +72,36 @@ class Graph:
         self.arcs.append([])
         return len(self.arcs) - 1
 
-    def add(self, source: int, step: Step | None, target: int | None = None) -> int:
-        """Returns the target, a new state unless one is given. No step makes an epsilon arc."""
+    def add(self, source: int, symbol: Symbol | None, target: int | None = None) -> int:
+        """Returns the target, a new state unless one is given. No symbol makes an epsilon arc."""
         self.size += 1
         if self.size > MAX_WORK:
             raise KwsError(TOO_LARGE)
         target = self.state() if target is None else target
-        if step is None:
+        if symbol is None:
             self.epsilons.setdefault(source, []).append(target)
         else:
-            self.arcs[source].append((step, target))
+            self.arcs[source].append((symbol, target))
         return target
 
     def add_words(self, source: int, words: Reading, target: int | None = None) -> int:
         for word in words:
-            source = self.add(source, Step(word))
+            source = self.add(source, Symbol(word))
         return source if target is None else self.add(source, None, target)
 
     def insert(self, part: "Graph", source: int, target: int) -> None:
         """Lays a copy of the minimized `part` between two states."""
         states = [source, *(self.state() for _ in part.arcs[1:])]
-        for state, step, following in part.every_arc():
-            self.add(states[state], step, states[following])
+        for state, symbol, following in part.every_arc():
+            self.add(states[state], symbol, states[following])
         for state in part.ends:
             self.add(states[state], None, target)
 
-    def every_arc(self) -> Iterator[tuple[int, Step, int]]:
+    def every_arc(self) -> Iterator[tuple[int, Symbol, int]]:
         return ((state, *arc) for state, arcs in enumerate(self.arcs) for arc in arcs)
 
     def words(self) -> list[str]:
-        return sorted({step.word for _, step, _ in self.every_arc()})
+        return sorted({symbol.word for _, symbol, _ in self.every_arc()})
 
     def longest(self) -> int:
         """The words of the longest path, in a minimized graph."""
@@ -115,9 +115,9 @@ class Graph:
         return Graph(arcs, self.epsilons, self.ends).minimized()
 
     def minimized(self) -> "Graph":
-        """The smallest deterministic graph with the same paths, where steps are equal only if
+        """The smallest deterministic graph with the same paths, where symbols are equal only if
         their addends are. It has no epsilon arcs, and every arc leads to a higher state."""
-        found: list[tuple[list[tuple[Step, int]], list[End]]] = []
+        found: list[tuple[list[tuple[Symbol, int]], list[End]]] = []
         register: dict[object, int] = {}
         visited: dict[frozenset[int], int | None] = {}
         work = 0
@@ -125,17 +125,19 @@ class Graph:
         def visit(states: frozenset[int]) -> int | None:
             nonlocal work
             if states not in visited:
-                targets: dict[Step, set[int]] = {}
+                targets: dict[Symbol, set[int]] = {}
                 ends: set[End] = set()
                 for state in self.closure(states):
                     work += 1 + len(self.arcs[state])
                     ends.update(self.ends.get(state, ()))
-                    for step, target in self.arcs[state]:
-                        targets.setdefault(step, set()).add(target)
+                    for symbol, target in self.arcs[state]:
+                        targets.setdefault(symbol, set()).add(target)
                 if work > 4 * MAX_WORK:
                     raise KwsError(TOO_LARGE)
-                reached = [(step, visit(frozenset(targets[step]))) for step in sorted(targets)]
-                arcs = [(step, target) for step, target in reached if target is not None]
+                reached = [
+                    (symbol, visit(frozenset(targets[symbol]))) for symbol in sorted(targets)
+                ]
+                arcs = [(symbol, target) for symbol, target in reached if target is not None]
                 key = (tuple(arcs), frozenset(ends))
                 if (arcs or ends) and key not in register:
                     register[key] = len(found)
@@ -147,7 +149,7 @@ class Graph:
             return Graph()
         last = len(found) - 1
         return Graph(
-            [[(step, last - target) for step, target in arcs] for arcs, _ in reversed(found)],
+            [[(symbol, last - target) for symbol, target in arcs] for arcs, _ in reversed(found)],
             ends={state: ends for state, (_, ends) in enumerate(reversed(found)) if ends},
         )
 
@@ -171,20 +173,20 @@ def transducer(codes: Mapping[Reading, int], slot: int) -> Graph:
     end = graph.state()
 
     def grow(state: int, depth: int, added: int, readings: list[Reading]) -> None:
-        def step(word: str, total: int) -> Step:
-            return Step(word, slot, total - added) if total > added else Step(word)
+        def symbol(word: str, total: int) -> Symbol:
+            return Symbol(word, slot, total - added) if total > added else Symbol(word)
 
         longer: dict[str, list[Reading]] = {}
         for reading in readings:
             if len(reading) == depth + 1:
-                graph.add(state, step(reading[depth], codes[reading]), end)
+                graph.add(state, symbol(reading[depth], codes[reading]), end)
             else:
                 longer.setdefault(reading[depth], []).append(reading)
         for word, group in longer.items():
             least = min(codes[reading] for reading in group)
             # Where a reading ends at this word, going on from its code lets the two share an arc.
             least = min(least, codes.get(group[0][: depth + 1], least))
-            grow(graph.add(state, step(word, least)), depth + 1, least, group)
+            grow(graph.add(state, symbol(word, least)), depth + 1, least, group)
 
     grow(0, 0, 0, list(codes))
     return graph.minimized()
@@ -194,7 +196,9 @@ def of_grammar(grammar: Grammar) -> Graph:
     """The sentences of a grammar, without its near misses."""
     graph = Graph([[] for _ in range(1 + max((arc.target for arc in grammar.arcs), default=0))])
     for arc in grammar.arcs:
-        graph.add(arc.source, Step(grammar.words[arc.word].text, arc.slot, arc.addend), arc.target)
+        graph.add(
+            arc.source, Symbol(grammar.words[arc.word].text, arc.slot, arc.addend), arc.target
+        )
     for ending in grammar.endings:
         graph.ends.setdefault(ending.state, []).append(End(ending.label, ending.fixed))
     return graph.without_rivals()

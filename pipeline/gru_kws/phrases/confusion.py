@@ -10,7 +10,7 @@ from gru_kws.phrases import automata, lexicon, rivals
 from gru_kws.phrases.ambiguity import Twins, sharing
 from gru_kws.phrases.automata import End, Sentence
 
-MOST_PAIRS = 4
+MAX_PAIRS = 4
 _RHYME = 3
 """Opposites that end in this many of the same phonemes differ only in a weak first syllable."""
 _REWORDINGS = {
@@ -43,9 +43,9 @@ def confusable(grammar: Grammar, pronunciations: Mapping[str, Sequence[str]]) ->
     clashes = (
         (pair, clash) for pair in pairs if pair not in numbers if (clash := twins.if_swapped(*pair))
     )
-    found = list(islice(clashes, MOST_PAIRS + 1))
-    notes = [_note(pair, clash) for pair, clash in found[:MOST_PAIRS]]
-    if found[MOST_PAIRS:]:
+    found = list(islice(clashes, MAX_PAIRS + 1))
+    notes = [_note(pair, clash) for pair, clash in found[:MAX_PAIRS]]
+    if found[MAX_PAIRS:]:
         notes[-1] += " There are more such pairs."
     if named := ["/".join(pair) for pair in numbers if twins.if_swapped(*pair)]:
         notes.append(

@@ -50,10 +50,10 @@ def _follow(
     for word in words:
         # A grammar gives the same words no two meanings, so one path to each state is enough.
         paths = {
-            target: (*path, step)
+            target: (*path, symbol)
             for state, path in reached
-            for step, target in graph.arcs[state]
-            if step.word == word
+            for symbol, target in graph.arcs[state]
+            if symbol.word == word
         }
         reached = list(paths.items())
     return reached
@@ -65,10 +65,10 @@ def sample(grammar: Grammar, count: int, rng: np.random.Generator) -> list[str]:
     places: dict[str, list[tuple[int, int]]] = {}
     forward: list[list[tuple[str, int]]] = [[] for _ in graph.arcs]
     backward: list[list[tuple[str, int]]] = [[] for _ in graph.arcs]
-    for source, step, target in graph.every_arc():
-        places.setdefault(step.word, []).append((source, target))
-        forward[source].append((step.word, target))
-        backward[target].append((step.word, source))
+    for source, symbol, target in graph.every_arc():
+        places.setdefault(symbol.word, []).append((source, target))
+        forward[source].append((symbol.word, target))
+        backward[target].append((symbol.word, source))
     uses = Counter(dict.fromkeys(places, 0))
 
     def walk(state: int, arcs: list[list[tuple[str, int]]], may_end: bool) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import groupby
 from gru_kws.fixed.grammar import RIVAL
 from gru_kws.language import english
 from gru_kws.language.pronunciation import Pronunciation, dictionary
-from gru_kws.phrases.automata import End, Graph, Step, transducer
+from gru_kws.phrases.automata import End, Graph, Symbol, transducer
 from gru_kws.phrases.templates import Template, is_template
 
 HIGHEST_NUMBER = 999
@@ -66,8 +66,8 @@ def are_numbers(readings: Iterable[english.Reading]) -> bool:
 
 
 def add_negations(graph: Graph, start: int) -> None:
-    graph.add(0, Step("don't", RIVAL, 1), start)
-    graph.add(graph.add(0, Step("do", RIVAL, 1)), Step("not"), start)
+    graph.add(0, Symbol("don't", RIVAL, 1), start)
+    graph.add(graph.add(0, Symbol("do", RIVAL, 1)), Symbol("not"), start)
 
 
 def add_other_numbers(graph: Graph, templates: Sequence[Template]) -> None:
@@ -91,9 +91,9 @@ def add_other_numbers(graph: Graph, templates: Sequence[Template]) -> None:
 def add_opposites(graph: Graph) -> None:
     """Lays each opposite beside its word."""
     known = {word: opposites(word) for word in graph.words()}
-    for state, step, target in list(graph.every_arc()):
-        for word in known[step.word]:
-            graph.add(state, Step(word, RIVAL, 1), target)
+    for state, symbol, target in list(graph.every_arc()):
+        for word in known[symbol.word]:
+            graph.add(state, Symbol(word, RIVAL, 1), target)
 
 
 class _Listener:
@@ -103,10 +103,10 @@ class _Listener:
         self.real, self.sounds, self.weak = real, sounds, weak
         self.starts: dict[tuple[int, str], set[tuple[int, Pronunciation]]] = {}
         self.skips: dict[int, set[tuple[int, Pronunciation]]] = {}
-        for state, step, target in reversed(list(real.every_arc())):
-            for sound in sounds[step.word]:
+        for state, symbol, target in reversed(list(real.every_arc())):
+            for sound in sounds[symbol.word]:
                 self.starts.setdefault((state, sound[0]), set()).add((target, sound[1:]))
-            if step.word in weak:
+            if symbol.word in weak:
                 self.skips.setdefault(state, set()).update(self._skipping({(target, ())}))
         self.start = self._skipping({(0, ())})
         self.after = cache(self._after)
@@ -139,7 +139,7 @@ def with_true_rivals(
     rival_ahead, phrase_ahead = [False] * count, [False] * count
     for state in reversed(range(count)):
         arcs, ends = graph.arcs[state], graph.ends.get(state, ())
-        rival_ahead[state] = any(step.is_rival or rival_ahead[to] for step, to in arcs)
+        rival_ahead[state] = any(symbol.is_rival or rival_ahead[to] for symbol, to in arcs)
         phrase_ahead[state] = any(end.label in phrases for end in ends) or any(
             phrase_ahead[to] for _, to in arcs
         )
@@ -158,10 +158,10 @@ def with_true_rivals(
                 result.ends[copy] = [end for end in ends if end.label not in phrases]
             elif not listener.is_sentence(places):
                 result.ends[copy] = ends
-            for step, target in graph.arcs[state]:
-                if not (missed and step.is_rival):
-                    misses = missed or step.is_rival
+            for symbol, target in graph.arcs[state]:
+                if not (missed and symbol.is_rival):
+                    misses = missed or symbol.is_rival
                     matters = misses or rival_ahead[target]
-                    key = (misses, listener.after(places, step.word) if matters else nowhere)
-                    copies[target][key] = result.add(copy, step, copies[target].get(key))
+                    key = (misses, listener.after(places, symbol.word) if matters else nowhere)
+                    copies[target][key] = result.add(copy, symbol, copies[target].get(key))
     return result.minimized()

@@ -166,8 +166,8 @@ def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
     return Grammar(
         tuple(Word(word, lexicon.of_word(word, overruled), word in weak) for word in index),
         tuple(
-            Arc(source, target, index[step.word], step.slot, step.addend)
-            for source, step, target in graph.every_arc()
+            Arc(source, target, index[symbol.word], symbol.slot, symbol.addend)
+            for source, symbol, target in graph.every_arc()
         ),
         tuple(Ending(state, *end) for state, ends in graph.ends.items() for end in ends),
         slots,

@@ -24,7 +24,7 @@ LONGEST_WORD = 8 * SAMPLE_RATE
 
 @dataclass(frozen=True, eq=False)
 class Mistake:
-    """A mistake in the segment of `stream` that has this `index`, with the `events` that it gave.
+    """A mistake in the track of `stream` that has this `index`, with the `events` that it gave.
 
     For a miss, `score` is the highest that the right word reached, and else that the event's did.
     """
@@ -39,49 +39,49 @@ class Mistake:
 
     @property
     def said(self) -> str:
-        segment = self.stream.segments[self.index]
+        track = self.stream.tracks[self.index]
         if self.reason:
-            return self.stream.model.labels[segment.labels[-1]]
-        return segment.recording.text or segment.recording.word
+            return self.stream.model.labels[track.labels[-1]]
+        return track.recording.text or track.recording.word
 
     @property
     def said_slots(self) -> dict[str, object]:
-        return dict(self.stream.segments[self.index].recording.slots or {})
+        return dict(self.stream.tracks[self.index].recording.slots or {})
 
     @property
     def file(self) -> str:
-        return self.stream.segments[self.index].recording.name
+        return self.stream.tracks[self.index].recording.name
 
     @property
     def before(self) -> str | None:
         """The file that came before it in the stream."""
-        return self.stream.segments[self.index - 1].recording.name if self.index else None
+        return self.stream.tracks[self.index - 1].recording.name if self.index else None
 
     @property
     def time(self) -> float | None:
         """Of the first event, in its file."""
-        first = self.stream.segments[self.index].first
+        first = self.stream.tracks[self.index].first
         return (self.events[0].sample - first) / SAMPLE_RATE if self.events else None
 
     def clip(self) -> Pcm:
-        return read_clip(self.stream.segments[self.index].recording)
+        return read_clip(self.stream.tracks[self.index].recording)
 
     def sound(self) -> Pcm:
         """The missed word or the false event, with what came before it in the stream."""
-        segments = self.stream.segments
+        tracks = self.stream.tracks
         if self.reason:
-            segment = segments[self.index]
-            start, end = segment.start, segment.end
+            track = tracks[self.index]
+            start, end = track.start, track.end
             if end - start > LONGEST_WORD:  # a word in long noise, of which it is the loudest part
                 loudest = int(levels.block_power(self.clip()).argmax()) * levels.BLOCK
-                start = segment.first + max(loudest - LONGEST_WORD // 2, 0)
+                start = track.first + max(loudest - LONGEST_WORD // 2, 0)
                 end = start + LONGEST_WORD
         else:
             start = end = self.events[0].sample
         start, end = max(start - BEFORE, 0), end + AFTER
         sound = np.zeros(end - start, np.int16)
-        first, last = self.stream.segment_of([start + 1, end]).clip(0)
-        for each in segments[first : last + 1]:
+        first, last = self.stream.track_of([start + 1, end]).clip(0)
+        for each in tracks[first : last + 1]:
             at = max(each.first - start, 0)
             for part in audio.between(
                 each.recording.chunks(), start - each.first, end - each.first
@@ -106,12 +106,12 @@ class Mistake:
 
 
 def _why_missed(stream: StreamResult, index: int, events: Sequence[Event]) -> str:
-    segment, hop = stream.segments[index], stream.model.recipe.front_end.hop
-    label = segment.labels[-1]
+    track, hop = stream.tracks[index], stream.model.recipe.front_end.hop
+    label = track.labels[-1]
     if not (own := [event for event in events if event.label == label]):
-        following = stream.segments[index + 1 : index + 2]
+        following = stream.tracks[index + 1 : index + 2]
         hops = slice(
-            segment.first // hop, following[0].first // hop if following else len(stream.scores)
+            track.first // hop, following[0].first // hop if following else len(stream.scores)
         )
         start, end = hops.start * hop, hops.stop * hop
         reports = [each.later(-start) for each in stream.reports if start < each.sample <= end]
@@ -119,7 +119,7 @@ def _why_missed(stream: StreamResult, index: int, events: Sequence[Event]) -> st
         return reasons.unheard(label, 0, len(reasons.scores)).reason
     if len(events) > 1:
         return f"It gave {len(events)} events, and a hit is exactly one."
-    if own[0].sample <= segment.start:
+    if own[0].sample <= track.start:
         return "Its event came before the loud part of the clip."
     if is_intent(stream.model.recipe, own[0].word):
         return "Its event has other slots than were said."
@@ -137,7 +137,7 @@ def _with_verdict_alone(engine: Engine, misses: Sequence[Mistake]) -> list[Mista
 
 def _on_clips(engine: Engine, detections: Detections) -> dict[str, list[Mistake]]:
     stream, events = detections.stream, defaultdict(list)
-    for event, index in zip(stream.events, stream.event_segments().tolist(), strict=True):
+    for event, index in zip(stream.events, stream.event_tracks().tolist(), strict=True):
         events[index].append(event)
     truth, peaks = stream.truth, stream.peaks / ONE
     misses = [
@@ -159,8 +159,8 @@ def _on_clips(engine: Engine, detections: Detections) -> dict[str, list[Mistake]
 def _on_continuous(alarms: FalseAlarms) -> list[Mistake]:
     stream, found = alarms.stream, []
     hop = stream.model.recipe.front_end.hop
-    segments = stream.segment_of([event.sample for event in alarms.false]).tolist()
-    for event, index in zip(alarms.false, segments, strict=True):
+    tracks = stream.track_of([event.sample for event in alarms.false]).tolist()
+    for event, index in zip(alarms.false, tracks, strict=True):
         # An event carries the score with which it crossed the threshold; its peak comes later.
         scores = stream.scores[event.sample // hop - 1 : (event.sample + AFTER) // hop, event.label]
         found.append(Mistake(stream, index, [event], scores.max() / ONE))

@@ -8,7 +8,7 @@ import av
 
 from gru_kws import pages
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
-from gru_kws.evaluation.classification import LEAST_PEAK
+from gru_kws.evaluation.classification import MIN_PEAK
 from gru_kws.fixed.detector import DEFAULT_SENSITIVITY, ONE
 from gru_kws.model.model import Model
 from gru_kws.report import charts, trade_off
@@ -68,7 +68,7 @@ def render(
     return environment.get_template("page.html.j2").render(
         model=model,
         figures=figures,
-        least_peak=LEAST_PEAK / ONE,
+        min_peak=MIN_PEAK / ONE,
         sensitivities=trade_off.SENSITIVITIES,
         default_sensitivity=DEFAULT_SENSITIVITY,
         rates=trade_off.rates(figures["trade_off"]) if "trade_off" in figures else [],

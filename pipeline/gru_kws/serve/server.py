@@ -17,8 +17,8 @@ from gru_kws.errors import KwsError
 from gru_kws.serve.session import Service, Session
 
 LOOPBACK, PORT = "127.0.0.1", 10400
-MOST_CLIENTS = 200
-MOST_EVENT_BYTES = 1 << 20
+MAX_CLIENTS = 200
+MAX_EVENT_BYTES = 1 << 20
 PATIENCE_SECONDS = 60
 """For a client to take an answer."""
 
@@ -27,8 +27,8 @@ class _Reader(asyncio.StreamReader):
     """Wyoming reads as many bytes as a client announces."""
 
     async def readexactly(self, n: int) -> bytes:
-        if n > MOST_EVENT_BYTES:
-            raise KwsError(f"an event may have {MOST_EVENT_BYTES >> 20} MB: send smaller chunks")
+        if n > MAX_EVENT_BYTES:
+            raise KwsError(f"an event may have {MAX_EVENT_BYTES >> 20} MB: send smaller chunks")
         return await super().readexactly(n)
 
 
@@ -56,7 +56,7 @@ class _Clients:
 
     async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # A muted satellite is silent for hours, so a silent client leaves only to make room.
-        if len(self._writers) >= MOST_CLIENTS:
+        if len(self._writers) >= MAX_CLIENTS:
             del self._writers[stalest := next(iter(self._writers))]
             stalest.transport.abort()
         self._writers[writer] = None

@@ -1,4 +1,4 @@
-"""The Python side of apps/probe and apps/replay: the library, one recorded step at a time."""
+"""The Python side of apps/probe and apps/replay: the library, one recorded frame at a time."""
 
 import struct
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ from gru_kws.model.model import Model
 from gru_kws.targets import qemu
 from gru_kws.targets.image import Image
 
-Steps = NDArray[np.int16]
-"""[steps, values]: a hop of samples or a vector of features in each row."""
+Frames = NDArray[np.int16]
+"""[frames, values]: a hop of samples or a vector of features in each row."""
 Records = NDArray[np.void]
 
 # A slow computer emulates several times as many.
-_LEAST_MACS_PER_SECOND = 1e6
+_MIN_MACS_PER_SECOND = 1e6
 PATIENCE_SECONDS = 30
 
 
@@ -35,13 +35,13 @@ class Settings:
         return struct.pack("<ii", self.sleep, self.sensitivity)
 
 
-def step_values(model: Model) -> int:
+def frame_values(model: Model) -> int:
     return model.recipe.front_end.hop if model.kind == "audio" else model.network.inputs
 
 
-def whole_steps(model: Model, values: NDArray[np.int16]) -> Steps:
+def whole_frames(model: Model, values: NDArray[np.int16]) -> Frames:
     """The values in rows, without the last few if they do not fill one."""
-    flat, size = values.reshape(-1), step_values(model)
+    flat, size = values.reshape(-1), frame_values(model)
     return flat[: len(flat) // size * size].reshape(-1, size)
 
 
@@ -103,22 +103,22 @@ class Replay:
     stack: int
 
 
-def inputs(steps: Steps, start: Settings | bytes, window_open: bool = False) -> dict[str, bytes]:
-    """The files that make an image take `steps`, from a new state or from a saved one."""
+def inputs(frames: Frames, start: Settings | bytes, window_open: bool = False) -> dict[str, bytes]:
+    """The files that make an image take `frames`, from a new state or from a saved one."""
     begin = {"settings.in": start.pack()} if isinstance(start, Settings) else {"state.in": start}
     return (
         begin
         | ({"window.in": b""} if window_open else {})
-        | {"input.raw": steps.astype("<i2").tobytes()}
+        | {"input.raw": frames.astype("<i2").tobytes()}
     )
 
 
 def replay(
-    image: Image, model: Model, steps: Steps, start: Settings | bytes, window_open: bool = False
+    image: Image, model: Model, frames: Frames, start: Settings | bytes, window_open: bool = False
 ) -> Replay:
-    timeout = PATIENCE_SECONDS + len(steps) * model.network.macs / _LEAST_MACS_PER_SECOND
-    files = qemu.run(image, inputs(steps, start, window_open) | {"record.in": b""}, timeout).files
+    timeout = PATIENCE_SECONDS + len(frames) * model.network.macs / _MIN_MACS_PER_SECOND
+    files = qemu.run(image, inputs(frames, start, window_open) | {"record.in": b""}, timeout).files
     if "state.out" not in files:
         raise KwsError(f"{image.board.name} is no engine: its sources must include apps/replay")
-    records = np.frombuffer(files["records.out"], record_type(model), len(steps))
+    records = np.frombuffer(files["records.out"], record_type(model), len(frames))
     return Replay(records, files["state.out"], int.from_bytes(files["stack.out"], "little"))

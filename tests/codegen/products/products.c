@@ -19,10 +19,10 @@ enum { ticks = 1 };
 #endif
 
 static struct {
-  int32_t start[MOST_ROWS];
-  int16_t x[MOST_COLUMNS];
+  int32_t start[MAX_ROWS];
+  int16_t x[MAX_COLUMNS];
 } in;
-static int32_t sums[MOST_ROWS];
+static int32_t sums[MAX_ROWS];
 
 int main(void) {
   const int from = host_open("in.bin", HOST_READ);

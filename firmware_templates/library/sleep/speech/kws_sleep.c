@@ -164,7 +164,7 @@ bool kws_sleep_step(kws_sleep_t *sleep, const int16_t *hop) {
   /* The surer and the longer the speech, the longer it stays awake. */
   const int32_t most = (int32_t)KWS_QUIET_HOPS * ONE;
   /* On a sound that never changes, the network could keep any opinion for ever. */
-  if (score > WAKE_SCORE && twice_rise >= 2 * LEAST_RISE && sleep->hops_left <= most) {
+  if (score > WAKE_SCORE && twice_rise >= 2 * MIN_RISE && sleep->hops_left <= most) {
     const int32_t earned = HOPS_PER_SCORE * (score - WAKE_SCORE);
     sleep->hops_left = smaller(sleep->hops_left + earned, most);
   } else {

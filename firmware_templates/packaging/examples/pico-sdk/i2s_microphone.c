@@ -5,7 +5,7 @@
 #include "hardware/irq.h"
 #include "hardware/pio.h"
 
-enum { BLOCKS = 16, MOST_BACKLOG = BLOCKS - 6, INSTRUCTIONS_PER_FRAME = 2 * 64 };
+enum { BLOCKS = 16, MAX_BACKLOG = BLOCKS - 6, INSTRUCTIONS_PER_FRAME = 2 * 64 };
 enum { SCK = 1, WS = 2 }; /* the side-set bits */
 
 static i2s_block_t blocks[BLOCKS];
@@ -80,7 +80,7 @@ const i2s_block_t *i2s_read(bool *lost) {
   while (blocks_out == blocks_in) {
     tight_loop_contents();
   }
-  *lost = blocks_in - blocks_out > MOST_BACKLOG;
+  *lost = blocks_in - blocks_out > MAX_BACKLOG;
   if (*lost) {
     blocks_out = blocks_in - 1;
   }

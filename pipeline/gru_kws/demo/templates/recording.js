@@ -1,6 +1,6 @@
 // A recording, as a source of the same 16 kHz samples that `gru-kws detect` takes from it.
-const MOST_MEGABYTES = 100;
-const MOST_MINUTES = 30;
+const MAX_MEGABYTES = 100;
+const MAX_MINUTES = 30;
 
 // In seconds, and without decoding the file, which for hours of MP3 would take gigabytes.
 function durationOf(file) {
@@ -53,10 +53,10 @@ async function readRecording(file) {
   };
   const unreadable = () => refuse("no recording that this browser can read");
   const check = (seconds) => {
-    if (seconds > MOST_MINUTES * 60) refuse(`over ${MOST_MINUTES} minutes long: cut out a part of it`);
+    if (seconds > MAX_MINUTES * 60) refuse(`over ${MAX_MINUTES} minutes long: cut out a part of it`);
   };
   check(await durationOf(file).catch(unreadable));
-  if (file.size > MOST_MEGABYTES * 2 ** 20) refuse(`over ${MOST_MEGABYTES} MB: cut out a part of it`);
+  if (file.size > MAX_MEGABYTES * 2 ** 20) refuse(`over ${MAX_MEGABYTES} MB: cut out a part of it`);
   const decoder = new OfflineAudioContext(1, 1, RATE);
   const buffer = await decoder.decodeAudioData(await file.arrayBuffer()).catch(unreadable);
   check(buffer.duration); // some files understate their length

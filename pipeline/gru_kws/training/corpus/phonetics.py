@@ -10,7 +10,7 @@ from gru_kws.errors import KwsError
 from gru_kws.language import pronunciation
 
 _LONG_PHONEMES = 5
-_LEAST_SOUND_ALIKES = 200
+_MIN_SOUND_ALIKES = 200
 
 
 @functools.cache
@@ -45,7 +45,7 @@ def sound_alikes(word: str, least: int) -> list[list[str]]:
         process.extract, sounds(phonemes(word)), _entries(), scorer=Levenshtein.distance
     )
     # The last distance comes whole, since a part of it would favour some spellings.
-    nearest = find(limit=None, score_cutoff=find(limit=_LEAST_SOUND_ALIKES)[-1][1])
+    nearest = find(limit=None, score_cutoff=find(limit=_MIN_SOUND_ALIKES)[-1][1])
     groups = itertools.groupby(nearest, key=lambda match: match[1])
     return [[match[2] for match in group] for away, group in groups if away >= least]
 

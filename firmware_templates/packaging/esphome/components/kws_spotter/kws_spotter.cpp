@@ -9,7 +9,7 @@
 namespace esphome::kws_spotter {
 
 static const char *const TAG = "kws_spotter";
-static const size_t MOST_WAITING = KWS_SAMPLE_RATE / 2;
+static const size_t MAX_WAITING = KWS_SAMPLE_RATE / 2;
 static const int HOPS_PER_LOOP = 4; /* enough to catch up, and no long wait for other components */
 
 Slots::Slots([[maybe_unused]] const kws_state_t *state, [[maybe_unused]] const kws_event_t *event) {
@@ -40,7 +40,7 @@ float Slots::number(const std::string &name, float otherwise) const {
 }
 
 void Spotter::setup() {
-  waiting_.reserve(MOST_WAITING);
+  waiting_.reserve(MAX_WAITING);
   source_->add_data_callback([this](const std::vector<uint8_t> &bytes) { queue(bytes); });
   set_listening(listens_);
 }
@@ -61,7 +61,7 @@ void Spotter::queue(const std::vector<uint8_t> &bytes) {
   const LockGuard lock(mutex_);
   const size_t held = waiting_.size();
   const size_t count = bytes.size() / sizeof(int16_t);
-  if (held + count > MOST_WAITING) {
+  if (held + count > MAX_WAITING) {
     audio_was_lost_ = true;
   } else if (count) {
     waiting_.resize(held + count);
