@@ -17,7 +17,8 @@ from gru_kws.evaluation.streams import run_clips, run_continuous
 from gru_kws.model.folder import load
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
-from gru_kws.training.job import Folders, Job, plan
+from gru_kws.training.job import Folders, Job
+from gru_kws.training.planning.one_network import plan
 from gru_kws.training.run import train
 
 RECORDINGS = 20

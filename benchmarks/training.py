@@ -13,7 +13,8 @@ from gru_kws.training.corpus import recordings
 from gru_kws.training.corpus.cache import open_cache
 from gru_kws.training.fitting import loop, start
 from gru_kws.training.fitting.learner import Learner
-from gru_kws.training.job import Folders, plan
+from gru_kws.training.job import Folders
+from gru_kws.training.planning.one_network import plan
 from gru_kws.training.synthesis.speech import Synthesized
 
 WORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")

@@ -14,7 +14,8 @@ from gru_kws.model.training_settings import Synthesis, Training
 from gru_kws.training.corpus import recordings, spectrogram
 from gru_kws.training.corpus.alignment import align
 from gru_kws.training.corpus.cache import open_cache
-from gru_kws.training.job import Folders, plan
+from gru_kws.training.job import Folders
+from gru_kws.training.planning.one_network import plan
 from sounds import room
 from speakers import needs_voices, said, with_pauses
 

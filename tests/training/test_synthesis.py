@@ -13,7 +13,8 @@ from gru_kws.model.recipe import Recipe
 from gru_kws.model.training_settings import Synthesis
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.corpus.cache import open_cache
-from gru_kws.training.job import Folders, plan
+from gru_kws.training.job import Folders
+from gru_kws.training.planning.one_network import plan
 from gru_kws.training.synthesis import speech, texts, voices
 from speakers import needs_voices
 

@@ -16,9 +16,11 @@ from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.training_settings import Training
 from gru_kws.training import first_thresholds
-from gru_kws.training.job import FINE_TUNING, Folders, plan
+from gru_kws.training.job import Folders
+from gru_kws.training.planning.one_network import plan
+from gru_kws.training.planning.settings import FINE_TUNING
+from gru_kws.training.planning.two_networks import plan_both
 from gru_kws.training.synthesis import voices
-from gru_kws.training.two_networks import plan_both
 from models import typed_model
 from speakers import SMALL, needs_voices, said, with_pauses
 

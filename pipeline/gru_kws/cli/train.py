@@ -13,8 +13,9 @@ from gru_kws.cli import options
 from gru_kws.files import spare_inputs
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe, read_recipe
-from gru_kws.training import two_networks
-from gru_kws.training.job import Folders, Job, plan
+from gru_kws.training.job import Folders, Job
+from gru_kws.training.planning import two_networks
+from gru_kws.training.planning.one_network import plan
 
 _FOLDERS = {
     "speech": "talk to ignore, which also sets the thresholds",

@@ -12,7 +12,9 @@ from gru_kws.model import folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases.sentences import grammar
-from gru_kws.training.job import Folders, Job, plan, refuse_inherited_sentences
+from gru_kws.training.job import Folders, Job
+from gru_kws.training.planning.one_network import plan
+from gru_kws.training.planning.words import refuse_inherited_sentences
 
 WAKE_BASE = "small"
 

@@ -1,0 +1,72 @@
+"""The job of a model with one network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gru_kws.creating.typed import Typed
+from gru_kws.data.corpus import word_key
+from gru_kws.errors import KwsError
+from gru_kws.model import folder
+from gru_kws.model.model import Model
+from gru_kws.model.recipe import Recipe, parse_recipe
+from gru_kws.phrases import lexicon
+from gru_kws.training.job import Folders, Job
+from gru_kws.training.planning import decoding, settings, sources
+from gru_kws.training.planning.words import inherited_wake, merge, refuse_inherited_sentences
+from gru_kws.training.vocabulary import Vocabulary
+
+
+def plan(
+    recipe: Recipe,
+    folders: Folders,
+    *,
+    words: Sequence[str] = (),
+    say: Sequence[str] = (),
+    wake: str | None = None,
+    base: Model | None = None,
+    teacher: Model | None = None,
+    sentences: Sequence[Path] = (),
+    ignored: str | None = None,
+) -> Job:
+    """Without `words` here or in the recipe, the model gets the base's words and every folder.
+
+    With no `base`, it starts from a shipped network, unless the recipe describes its own.
+    With sentences, it keeps only those of the base's words that are named. An `ignored` folder
+    holds no keyword.
+    """
+    given = Typed.read(say, sentences)
+    say, intents = given.phrases, given.intents.labels
+    if not (folders.clips or say or wake or intents):
+        raise KwsError("give a folder of recordings, a phrase with --say, or --sentences")
+    inherited = base.own_words if base and not intents else ()
+    if base:
+        refuse_inherited_sentences(base, inherited)
+    words = words or recipe.words
+    wake = wake or recipe.wake or inherited_wake(base, words or inherited)
+    typed = [*say, *filter(None, [wake])]
+    data = sources.select(folders, [*words, *typed])
+    if not base and not {"front_end", "network"} & recipe.model_fields_set:
+        named = [*(words or data["clips"].words), *typed]
+        decodes = intents or recipe.pronunciations or decoding.decodable(named, typed, recipe)
+        base = folder.load(folder.phoneme_base() if decodes else "default")
+    table = settings.on_top_of(base, recipe) if base else recipe.model_dump()
+
+    recorded = [word for word in data["clips"].words if word_key(word) != word_key(ignored or "")]
+    if not (recorded or inherited or typed or intents):
+        raise KwsError(f"{folders.clips} has no folder for a keyword")
+    merged = merge(words or [*inherited, *recorded], recorded, say, wake, base)
+    table |= {"words": (*merged.every, *intents), "wake": merged.wake}
+    planned = parse_recipe(table | {"pronunciations": {}}, "the words")
+    if planned.synthesis.english:
+        lexicon.refuse_homophones([*merged.every])
+    if teacher:
+        settings.check_teacher(teacher, planned)
+    if base:
+        table["budget"] = settings.default_budgets(planned) | table.get("budget", {})
+    compiled = decoding.with_decoder(table, recipe, merged.taught, typed, given, base)
+    if base and not folders.speech:
+        data |= sources.public(folders)
+    vocabulary = Vocabulary.of(compiled.recipe, merged.taught)
+    return Job(
+        compiled.recipe, vocabulary, merged.said, data, base, teacher or base, compiled.notes
+    )
