@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from gru_kws.fixed.blocks import kept_blocks
 from gru_kws.training.corpus.cache import open_cache
@@ -16,16 +17,19 @@ def with_training(**settings):
 
 @pytest.fixture
 def trained(tmp_path):
-    from gru_kws.training.fitting import loop, start
+    from gru_kws.training.fitting import loop, start, streaming
     from gru_kws.training.fitting.distillation import Teacher
     from gru_kws.training.fitting.learner import Learner
+    from gru_kws.training.fitting.losses import Task
 
-    def run(recipe=RECIPE, name="run", first=None, teacher=None, stop=None):
+    def run(recipe=RECIPE, name="run", first=None, teacher=None, stop=None, losses=None):
         scenes = composer(cache, recipe)
-        words = scenes.sampler.vocabulary
-        teacher = teacher and Teacher(teacher, recipe.words, words, recipe.training)
-        learner = Learner(recipe, first or start.new_network(recipe, recipe.words), words, teacher)
-        learn, run.steps, run.scenes = learner.learn, [], scenes
+        teacher = teacher and Teacher(teacher, recipe.words, recipe.training)
+        network = first or start.new_network(recipe, recipe.words)
+        model = streaming.for_training(network, recipe.training)
+        task = Task(recipe, scenes.sampler.vocabulary)
+        learner = Learner(task, model, teacher, extra_losses=losses)
+        learn, run.steps, run.scenes = learner.train_step, [], scenes
 
         def counting(batch, step):
             if step == stop:
@@ -33,7 +37,7 @@ def trained(tmp_path):
             run.steps.append(step)
             return learn(batch, step)
 
-        learner.learn = counting
+        learner.train_step = counting
         loop.fit(learner, scenes, recipe.training, tmp_path / name, from_scratch=not first)
         return learner.network
 
@@ -69,13 +73,27 @@ def test_pruning_empties_whole_blocks_and_fine_tuning_keeps_them_empty(trained):
 
 
 def test_distillation_alone_pulls_a_network_to_its_teacher(trained):
-    from gru_kws.training.fitting import losses, start
+    from gru_kws.training.fitting import start
 
     teacher = start.new_network(with_training(seed=2), RECIPE.words)
     teacher.head_bias[:4] = 0, 0, 3, 0
     unlabelled = with_training(miss_weight=0.0, false_alarm_weight=0.0, learning_rate=0.03)
     learned = trained(unlabelled, teacher=teacher)
     x = trained.scenes.batch(4, "new").features.swapaxes(0, 1)
-    got, wanted = (losses.softmax(each.run(x)[0], 4)[..., :4] for each in (learned, teacher))
+    got, wanted = (softmax(each.run(x)[0][..., :4], axis=2) for each in (learned, teacher))
     assert wanted[..., 2].mean() > 0.6
     assert np.abs(got - wanted).mean() < 0.05
+
+
+def test_a_made_up_loss_trains_with_no_gradient_code(trained):
+    import tensorflow as tf
+
+    from gru_kws.training.fitting.losses import Term
+
+    def first_unit_stays_at_a_half(outputs, scenes, task):
+        return Term(50 * tf.reduce_sum(tf.square(outputs.states[..., 0] - 0.5)))
+
+    networks = trained(losses={"made_up": first_unit_stays_at_a_half}), trained(name="without")
+    x = trained.scenes.batch(4, "new").features.swapaxes(0, 1)
+    taught, free = (np.abs(n.split(n.run(x)[1])[-1][..., 0] - 0.5).mean() for n in networks)
+    assert taught < free / 4

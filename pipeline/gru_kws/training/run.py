@@ -66,11 +66,13 @@ def _checkpoint(job: Job, composer: Composer) -> Path:
 def fit(job: Job, composer: Composer, checkpoint: Path) -> FloatNetwork:
     # TensorFlow takes seconds to load, so it comes after everything that bad input can stop.
     from gru_kws.model.convert import quiet
-    from gru_kws.training.fitting import loop, start
+    from gru_kws.training.fitting import loop, start, streaming
     from gru_kws.training.fitting.distillation import Teacher
-    from gru_kws.training.fitting.learner import Learner
+    from gru_kws.training.fitting.learner import Learner, use_one_thread
+    from gru_kws.training.fitting.losses import Task
 
     recipe, words = job.recipe, job.vocabulary.outputs
+    use_one_thread()
     with quiet():
         first = (
             start.adapted_network(job.base, words) if job.base else start.new_network(recipe, words)
@@ -78,9 +80,10 @@ def fit(job: Job, composer: Composer, checkpoint: Path) -> FloatNetwork:
         teacher = None
         if job.teacher and recipe.training.distillation_weight:
             known = job.teacher.trained_words
-            teacher = Teacher(job.teacher.floating, known, job.vocabulary, recipe.training)
+            teacher = Teacher(job.teacher.floating, known, recipe.training)
         new_outputs = not job.base or not set(words) <= set(job.base.trained_words)
-        learner = Learner(recipe, first, job.vocabulary, teacher, new_outputs=new_outputs)
+        model = streaming.for_training(first, recipe.training)
+        learner = Learner(Task(recipe, job.vocabulary), model, teacher, new_outputs)
     loop.fit(learner, composer, recipe.training, checkpoint, from_scratch=not job.base)
     return learner.network
 

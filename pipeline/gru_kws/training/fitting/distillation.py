@@ -1,4 +1,4 @@
-"""Distillation (Hinton and others, 2015): the learner is pulled toward a teacher's outputs.
+"""Distillation (Hinton and others, 2015): the network learns to give a teacher's outputs.
 
 It keeps what a base model knows through fine-tuning and pruning, and teaches a smaller network.
 """
@@ -6,60 +6,49 @@ It keeps what a base model knows through fine-tuning and pruning, and teaches a 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+import tensorflow as tf
 
 from gru_kws.fixed.detector import FIRST_WORD
-from gru_kws.model.floating import FloatNetwork, Floats
+from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.training_settings import Training
 from gru_kws.training.augmentation.sampling import UNKNOWN_LABEL
-from gru_kws.training.augmentation.scenes import Batch
-from gru_kws.training.fitting.losses import softmax
-from gru_kws.training.fitting.stack import Stack
-from gru_kws.training.vocabulary import Vocabulary
+from gru_kws.training.fitting import streaming
+from gru_kws.training.fitting.losses import Outputs, Scenes, Task, Tensor, Term
 
-_TEMPERATURE = np.float32(2)
+_TEMPERATURE = 2.0
+
+
+def _cross_entropy(wanted: Tensor, logits: Tensor) -> Tensor:
+    return _TEMPERATURE**2 * tf.nn.softmax_cross_entropy_with_logits(wanted, logits / _TEMPERATURE)
+
+
+def _softened(logits: Tensor) -> Tensor:
+    return tf.nn.softmax(logits / _TEMPERATURE)
 
 
 class Teacher:
     """`known` are the words that the teacher's network has outputs for."""
 
-    def __init__(
-        self,
-        network: FloatNetwork,
-        known: Sequence[str],
-        vocabulary: Vocabulary,
-        settings: Training,
-    ) -> None:
-        words = vocabulary.outputs
-        self._network, self._settings = network, settings
-        self._stack = Stack(network, settings.batch)
-        self._known, self._words = FIRST_WORD + len(known), FIRST_WORD + len(words)
-        self._new = [vocabulary.label(word) for word in vocabulary.taught if word not in known]
-        # A word that the learner drops becomes an unknown word.
-        places = [FIRST_WORD + words.index(w) if w in words else UNKNOWN_LABEL for w in known]
-        self._to_learner = np.eye(self._words, dtype=np.float32)[[*range(FIRST_WORD), *places]]
+    def __init__(self, network: FloatNetwork, known: Sequence[str], settings: Training) -> None:
+        self.model, self._known = streaming.for_training(network, settings), known
 
-    @property
-    def state(self) -> Floats:
-        return self._stack.state
+    def distillation_loss(self, student: Outputs, scenes: Scenes, task: Task) -> Term:
+        """Where a word is said that the teacher does not know, the student is left alone."""
+        settings, vocabulary, known = task.recipe.training, task.vocabulary, self._known
+        teacher = streaming.forward(self.model, scenes, FIRST_WORD + len(known), training=False)
+        teacher = Outputs(*map(tf.stop_gradient, teacher))
 
-    def pull(
-        self, batch: Batch, carried: NDArray[np.bool_], states: Floats, logits: Floats
-    ) -> tuple[Floats, Floats | None]:
-        """The gradients of the learner's logits and last states. New words are left to it."""
-        own_states, own_logits = self._stack.forward(self._network, batch.features, carried)
-        wanted = softmax(own_logits / _TEMPERATURE, self._known)
-        of_logits = softmax(logits / _TEMPERATURE, self._words)
-        of_logits[..., : self._words] -= wanted[..., : self._known] @ self._to_learner
-        if wanted.shape[2] > self._known and logits.shape[2] > self._words:
-            of_logits[..., self._words :] -= wanted[..., self._known :]
-        else:
-            of_logits[..., self._words :] = 0
-        heeded = ~np.isin(batch.targets.spoken.T, self._new)[..., None]
-        of_logits *= heeded * np.float32(_TEMPERATURE * self._settings.distillation_weight)
-        weight = self._settings.state_distillation_weight
-        if not weight or states.shape != own_states.shape:
-            return of_logits, None
-        return of_logits, (states - own_states) * (
-            heeded * np.float32(2 * weight / states.shape[2])
-        )
+        # A word that the student drops becomes an unknown word.
+        places = [vocabulary.label(w) if w in vocabulary.outputs else UNKNOWN_LABEL for w in known]
+        to_student = np.eye(task.words, dtype=np.float32)[[*range(FIRST_WORD), *places]]
+        loss = _cross_entropy(_softened(teacher.word_logits) @ to_student, student.word_logits)
+        if teacher.phoneme_logits.shape[2] and student.phoneme_logits.shape[2]:
+            loss += _cross_entropy(_softened(teacher.phoneme_logits), student.phoneme_logits)
+        loss *= settings.distillation_weight
+        if settings.state_distillation_weight and teacher.states.shape == student.states.shape:
+            squares = tf.square(student.states - teacher.states)
+            loss += settings.state_distillation_weight * tf.reduce_mean(squares, axis=2)
+
+        new = [vocabulary.label(word) for word in vocabulary.taught if word not in known]
+        is_new = tf.reduce_any(scenes.spoken[..., None] == np.array(new, np.int32), axis=2)
+        return Term(tf.reduce_sum(tf.where(is_new, 0.0, loss)))

@@ -1,65 +1,64 @@
-"""The Keras network with its optimizer, and one step of learning."""
+"""A Keras model with its losses and its optimizer, and one training step."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from gru_kws.data.audio import SAMPLE_RATE
-from gru_kws.fixed import decoder
-from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.model.floating import FloatNetwork, Floats
-from gru_kws.model.recipe import Recipe
 from gru_kws.training.augmentation.scenes import Batch
-from gru_kws.training.augmentation.targets import TOKENS
-from gru_kws.training.fitting import losses, pruning
+from gru_kws.training.fitting import losses, pruning, streaming
 from gru_kws.training.fitting.distillation import Teacher
+from gru_kws.training.fitting.losses import Loss, Scenes, Task, Tensor
+from gru_kws.training.fitting.network import from_variables
 from gru_kws.training.fitting.phrase_loss import phrase_loss
-from gru_kws.training.fitting.stack import Stack
-from gru_kws.training.vocabulary import Vocabulary
 
 _CARRIED = 0.8
 """The share of scenes that start from the state that the last one left, as on a device."""
-_FALSE_ALARM_SECONDS = 0.8
 _WARM_UP = 0.02
 
 
-class Losses(NamedTuple):
-    """Per keyword, per minute and per phoneme."""
+def use_one_thread() -> None:
+    """Threads that shared each product would wait for each other whenever another program took a
+    core. TensorFlow takes this setting only before its first use."""
+    with suppress(RuntimeError):
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
 
-    miss: float
-    false_alarm: float
-    phoneme: float
+
+def standard_losses(task: Task, model: keras.Model, teacher: Teacher | None) -> dict[str, Loss]:
+    found: dict[str, Loss] = {"miss": losses.miss_loss, "false_alarm": losses.false_alarm_loss}
+    if model.output.shape[2] > task.words:
+        found["phoneme"] = losses.phoneme_loss
+    if task.vocabulary.decoded.keys() & task.vocabulary.taught:
+        found["phrase"] = phrase_loss
+    if teacher:
+        found["distillation"] = teacher.distillation_loss
+    return found
 
 
 class Learner:
+    """`model` carries its state, as one from `streaming.for_training` does."""
+
     def __init__(
         self,
-        recipe: Recipe,
-        start: FloatNetwork,
-        vocabulary: Vocabulary,
+        task: Task,
+        model: keras.Model,
         teacher: Teacher | None = None,
-        plain: bool = False,
         new_outputs: bool = True,
+        extra_losses: Mapping[str, Loss] | None = None,
     ) -> None:
-        self._settings = settings = recipe.training
-        taught = [word in vocabulary.taught for word in vocabulary.outputs]
-        self._taught, self._teacher = np.array([False] * FIRST_WORD + taught), teacher
-        self._phrases = {
-            vocabulary.label(phrase): np.array([TOKENS[each] for each in phonemes.split()])
-            for phrase, phonemes in vocabulary.decoded.items()
-            if phrase in vocabulary.taught
-        }
-        penalties = decoder.Constants.of(recipe).penalties
-        self._penalties = np.array(penalties, np.float32) / 2**decoder.COST_BITS
-        self._stack = Stack(start, settings.batch, plain)
-        self._step_rate = SAMPLE_RATE / recipe.front_end.hop / recipe.network.frames_per_step
-        self._smoothing = max(round(recipe.detector.smoothing_ms / 1000 * self._step_rate), 1)
-        self._names = list(start.tensors())
-        self._variables = [keras.Variable(v, name=k) for k, v in start.tensors().items()]
-        self._take(start)
+        self.model, self._task, self._teacher = model, task, teacher
+        self._settings = settings = task.recipe.training
+        self._losses = standard_losses(task, model, teacher) | dict(extra_losses or {})
+        self._weights = model.trainable_weights
+        self._masks, self._fisher = (
+            [tf.Variable(tf.zeros(weight.shape)) for weight in self._weights] for _ in range(2)
+        )
+        self._keep_empty_blocks()
 
         # Muon (Jordan and others, 2024) learns far faster here than AdamW, which it keeps for the
         # head and the biases. The head's new words have further to go than the rest.
@@ -71,110 +70,78 @@ class Learner:
             adam_weight_decay=settings.weight_decay / 10,
             global_clipnorm=settings.clip_norm,
         )
-        self._optimizer.build(self._variables)
-        self._update = tf.function(self._apply)
+        self._optimizer.build(self._weights)
+        self._compiled: Any = None
 
-    def _network_of(self, arrays: Sequence[Floats]) -> FloatNetwork:
-        return FloatNetwork.from_tensors(dict(zip(self._names, arrays, strict=True)))
+    @property
+    def network(self) -> FloatNetwork:
+        return from_variables(self._weights)
 
-    def _take(self, network: FloatNetwork) -> None:
-        self.network, self._masks = network, list(pruning.pattern(network).tensors().values())
-        self._fisher = [np.zeros_like(mask) for mask in self._masks]
+    def gradients(self, scenes: Scenes) -> tuple[list[Tensor], Tensor, Tensor]:
+        """Also returns each loss per network step, and the highest of their `false_scores`."""
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch([weight.value for weight in self._weights])
+            outputs = streaming.forward(self.model, scenes, self._task.words, training=True)
+            terms = [loss(outputs, scenes, self._task) for loss in self._losses.values()]
+            values = tf.stack([term.loss for term in terms]) / np.prod(scenes.spoken.shape)
+            total = tf.reduce_sum(values)
+        false_scores = tf.zeros(scenes.spoken.shape)
+        for term in terms:
+            false_scores = tf.maximum(false_scores, term.false_scores)
+        return tape.gradient(total, self._weights), values, false_scores
 
-    def _apply(self, gradients: list[Any], masks: list[Any], rate: Any) -> list[Any]:
-        self._optimizer.learning_rate.assign(rate)
-        kept = [gradient * mask for gradient, mask in zip(gradients, masks, strict=True)]
-        self._optimizer.apply(kept, self._variables)
-        return [v.assign(v * mask) for v, mask in zip(self._variables, masks, strict=True)]
+    def _update(self, scenes: Scenes, learning_rate: Tensor) -> tuple[Tensor, Tensor]:
+        gradients, values, false_scores = self.gradients(scenes)
+        if self._settings.density < 1:
+            for squares, gradient in zip(self._fisher, gradients, strict=True):
+                squares.assign_add(tf.square(gradient))
+        self._optimizer.learning_rate.assign(learning_rate)
+        self._optimizer.apply(list(map(tf.multiply, gradients, self._masks)), self._weights)
+        for weight, mask in zip(self._weights, self._masks, strict=True):
+            weight.assign(weight * mask)
+        return values, false_scores
 
-    def _judge(self, logits: Floats, batch: Batch) -> tuple[Floats, Losses, Floats]:
-        settings, targets, words = self._settings, batch.targets, len(self._taught)
-        probabilities, gradient = losses.softmax(logits, words), np.zeros_like(logits)
-        due, tokens = (np.array(t, np.int64).reshape(-1, 4) for t in (targets.due, targets.tokens))
-        miss = losses.miss_loss(
-            probabilities, gradient, words, due, self._smoothing, settings.miss_weight
-        )
-        weights = np.where(
-            targets.single_word, settings.false_accept_weight, settings.false_alarm_weight
-        )
-        false_alarm, scores = losses.false_alarm_loss(
-            *(probabilities, gradient, self._taught, targets.allowed, targets.speech),
-            *(self._smoothing, round(_FALSE_ALARM_SECONDS * self._step_rate)),
-            weights.astype(np.float32),
-        )
-        for label, phonemes in self._phrases.items():
-            missed, false = phrase_loss(
-                *(
-                    logits[..., words:] - self._penalties,
-                    gradient[..., words:],
-                    scores,
-                    label,
-                    phonemes,
-                    due,
-                ),
-                *(targets.spoken, round(_FALSE_ALARM_SECONDS * self._step_rate)),
-                (settings.phrase_miss_weight, settings.phrase_false_alarm_weight),
-            )
-            miss, false_alarm = miss + missed, false_alarm + false
-        phoneme = 0.0
-        if logits.shape[2] > words:
-            groups = probabilities[..., words:], gradient[..., words:]
-            phoneme = losses.ctc_loss(*groups, tokens, targets.transcribed)
-        keywords, minutes = np.sum(due[:, 3] >= FIRST_WORD), scores.size / self._step_rate / 60
-        means = Losses(
-            miss / max(keywords * settings.miss_weight, 1),
-            false_alarm / max(minutes * settings.false_alarm_weight, 1),
-            phoneme / max(len(tokens), 1),
-        )
-        return gradient, means, scores
+    def train_step(self, batch: Batch, training_step: int) -> tuple[dict[str, float], Floats]:
+        """Returns each loss per second of audio, and `false_scores` [scenes, network steps]."""
+        settings = self._settings
+        rng = np.random.default_rng([settings.seed, training_step])
+        scenes = Scenes.of(batch, carried=rng.random(settings.batch) < _CARRIED)
+        done = (training_step + 0.5) / settings.steps
+        learning_rate = np.float32(settings.learning_rate * min(done / _WARM_UP, 1.01 - done))
+        if not self._compiled:
+            specs = Scenes(*(tf.TensorSpec(array.shape, array.dtype) for array in scenes))
+            table = tf.TensorSpec((None, 4), tf.int64)
+            signature = specs._replace(due=table, tokens=table), tf.TensorSpec(())
+            self._compiled = tf.function(self._update, signature, autograph=False)
+        values, false_scores = self._compiled(scenes, learning_rate)
+        per_second = (values.numpy() * self._task.step_rate).tolist()
+        return dict(zip(self._losses, per_second, strict=True)), false_scores.numpy()
 
-    def learn(self, batch: Batch, step: int) -> tuple[Losses, Floats]:
-        """Returns the losses, and the score of the wrong keywords for each scene and step."""
-        settings, rng = self._settings, np.random.default_rng([self._settings.seed, step])
-        carried, dropout = rng.random(settings.batch) < _CARRIED, None
-        if settings.dropout:
-            keep = np.float32(1 - settings.dropout)
-            sizes = [(settings.batch, layer.units) for layer in self.network.layers]
-            dropout = [(rng.random(size) < keep).astype(np.float32) / keep for size in sizes]
-        states, logits = self._stack.forward(self.network, batch.features, carried, dropout)
-        of_logits, means, scores = self._judge(logits, batch)
-        of_states = None
-        if self._teacher:
-            toward_teacher, of_states = self._teacher.pull(batch, carried, states, logits)
-            of_logits += toward_teacher
-        gradients = [each / scores.size for each in self._stack.backward(of_logits, of_states)]
-        for squares, gradient in zip(self._fisher, gradients, strict=True):
-            squares += gradient**2
-
-        done = (step + 0.5) / settings.steps
-        rate = np.float32(settings.learning_rate * min(done / _WARM_UP, 1.01 - done))
-        updated = self._update(gradients, self._masks, tf.constant(rate))
-        self.network = self._network_of([each.numpy() for each in updated])
-        return means, scores
+    def _keep_empty_blocks(self) -> None:
+        masks = pruning.pattern(self.network).tensors().values()
+        for variable, mask, squares in zip(self._masks, masks, self._fisher, strict=True):
+            variable.assign(mask)
+            squares.assign(np.zeros_like(mask))
 
     def prune(self, done: float) -> None:
         """Empty the blocks that mattered least since the last call, as the schedule asks."""
         if self._settings.density < 1:
-            fisher = self._network_of(self._fisher)
+            fisher = from_variables(self._fisher)
             masks = pruning.prune(self.network, fisher, self._settings.density, done)
-            for variable, mask in zip(self._variables, masks.tensors().values(), strict=True):
-                variable.assign(variable * mask)
-        self._take(self._network_of([variable.numpy() for variable in self._variables]))
+            for weight, mask in zip(self._weights, masks.tensors().values(), strict=True):
+                weight.assign(weight * mask)
+            self._keep_empty_blocks()
 
-    def _everything(self) -> list[Any]:
-        return [*self._variables, *self._optimizer.variables]
+    def _variables(self) -> list[Any]:
+        """The weights, dropout's random state, the optimizer's moments and the carried states."""
+        states = streaming.carried_states(self.model)
+        states += streaming.carried_states(self._teacher.model) if self._teacher else []
+        return [*self.model.variables, *self._optimizer.variables, *states]
 
     def checkpoint(self) -> dict[str, Floats]:
-        arrays = {
-            str(i): np.array(variable.numpy()) for i, variable in enumerate(self._everything())
-        }
-        teacher = {"teacher": self._teacher.state} if self._teacher else {}
-        return arrays | teacher | {"state": self._stack.state}
+        return {str(i): np.array(variable.numpy()) for i, variable in enumerate(self._variables())}
 
     def restore(self, arrays: dict[str, Floats]) -> None:
-        for index, variable in enumerate(self._everything()):
+        for index, variable in enumerate(self._variables()):
             variable.assign(arrays[str(index)])
-        self._stack.state[:] = arrays["state"]
-        if self._teacher:
-            self._teacher.state[:] = arrays["teacher"]
-        self._take(self._network_of([variable.numpy() for variable in self._variables]))
+        self._keep_empty_blocks()

@@ -21,20 +21,20 @@ from gru_kws.progress import progress
 from gru_kws.training.augmentation.sampling import Span
 from gru_kws.training.augmentation.scenes import Composer
 from gru_kws.training.augmentation.targets import Targets
-from gru_kws.training.fitting.learner import Learner, Losses
+from gru_kws.training.fitting.learner import Learner
 
 ROUND = 50
-"""Steps between checkpoints. A round depends only on the seed and the checkpoint before it."""
+"""Training steps between checkpoints. A round depends only on the seed and the last checkpoint."""
 _GENTLE = 0.12
-"""From scratch, backgrounds grow to their full level in this share of the steps. Until then
-everything is hard, and nothing is mined."""
+"""From scratch, backgrounds grow to their full level in this share of the training steps. Until
+then everything is hard, and nothing is mined."""
 _HARD_SCORE, _HARD_NEGATIVES = 0.05, 4000
 
 
-def _mine(targets: Targets, scores: Floats) -> Iterator[Span]:
+def _hard_negatives(targets: Targets, scores: Floats) -> Iterator[Span]:
     """Single words are not mined: the hardest of them are mislabelled, or as good as keywords."""
-    for scene, steps, placed in targets.negatives:
-        worst = steps.start + int(scores[scene, steps].argmax())
+    for scene, network_steps, placed in targets.negatives:
+        worst = network_steps.start + int(scores[scene, network_steps].argmax())
         if scores[scene, worst] > _HARD_SCORE:
             yield placed.around(worst / targets.step_rate)
 
@@ -46,8 +46,10 @@ def _save(path: Path, step: int, learner: Learner, hard: deque[Span]) -> None:
 
 
 def _restore(path: Path, learner: Learner, composer: Composer, hard: deque[Span]) -> int:
-    """The step to go on from. A checkpoint that is missing or damaged means the first."""
+    """The training step to go on from. It is the first if the checkpoint is missing or unfit."""
     with suppress(FileNotFoundError, SafetensorError), safe_open(path, "numpy") as file:
+        if set(file.keys()) != learner.checkpoint().keys():
+            return 0
         learner.restore({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
         segments, notes = composer.sampler.corpus.segments(), file.metadata()
         hard += (Span(segments[key], *rest) for key, *rest in json.loads(notes["hard"]))
@@ -59,7 +61,7 @@ def _restore(path: Path, learner: Learner, composer: Composer, hard: deque[Span]
 def fit(
     learner: Learner, composer: Composer, settings: Training, checkpoint: Path, from_scratch: bool
 ) -> None:
-    """Train to the recipe's last step, from `checkpoint` if it exists."""
+    """Train to the recipe's last training step, from `checkpoint` if it exists."""
     hard: deque[Span] = deque(maxlen=_HARD_NEGATIVES)
     done = _restore(checkpoint, learner, composer, hard)
     bar = progress(range(settings.steps), "Training", initial=done, unit="step")
@@ -78,12 +80,12 @@ def fit(
             )
             losses = []
             for step, batch in zip(steps, batches, strict=True):
-                means, scores = learner.learn(batch, step)
-                losses.append(means)
-                hard += _mine(batch.targets, scores) if severity == 1 else ()
+                values, scores = learner.train_step(batch, step)
+                losses.append(list(values.values()))
+                hard += _hard_negatives(batch.targets, scores) if severity == 1 else ()
                 bar.update()
             if not np.isfinite(losses).all():
                 raise KwsError("training diverged: lower training.learning_rate in the recipe")
-            bar.set_postfix(Losses(*np.mean(losses, axis=0))._asdict(), refresh=False)
+            bar.set_postfix(dict(zip(values, np.mean(losses, axis=0), strict=True)), refresh=False)
             learner.prune(steps.stop / settings.steps)
             _save(checkpoint, steps.stop, learner, hard)

@@ -1,19 +1,25 @@
-"""What training minimizes. Each loss adds its gradient to an array that is shaped like the logits.
+"""What training minimizes. A loss is a function of tensors, and TensorFlow finds its gradient.
 
-Arrays of the network are [steps, scenes, outputs], and those of `Targets` [scenes, steps].
+To add one, write a `Loss` and name it in `learner.standard_losses`. Tensors are
+[scenes, network steps, ...], and every step in this file is a network step.
 """
 
-import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+import tensorflow as tf
 
+from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.fixed.detector import FIRST_WORD
-from gru_kws.model.floating import Floats
-from gru_kws.training.jit import compiled
+from gru_kws.model.recipe import Recipe
+from gru_kws.training.augmentation.sampling import UNKNOWN_LABEL
+from gru_kws.training.augmentation.scenes import Batch
+from gru_kws.training.fitting.ctc import banded_ctc
+from gru_kws.training.vocabulary import Vocabulary
 
-Table = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+Tensor = Any
 
 _FLOOR = 0.002
 """No probability counts as lower than this, which bounds what a mislabelled clip can teach."""
@@ -21,163 +27,126 @@ _UNBOUNDED = 0.15
 """The share of a miss that has no such bound, without which a new word would never start."""
 _EVERY_STEP = 0.02
 """The weight of a cross-entropy on every step, beside that of a false alarm."""
+_FALSE_ALARM_SECONDS = 0.8
 
 
-@compiled
-def _normalize(weights: Floats, words: int) -> None:
-    for row in weights.reshape(-1, weights.shape[2]):
-        for group in (row[:words], row[words:]):
-            total = np.float32(0)
-            for output in range(len(group)):
-                total += group[output]
-            for output in range(len(group)):
-                group[output] /= total
+class Outputs(NamedTuple):
+    """What the network gave. The words have one softmax, and the phonemes another."""
+
+    states: Tensor  # of the last recurrent layer
+    word_logits: Tensor
+    word_probabilities: Tensor
+    phoneme_logits: Tensor
 
 
-def softmax(logits: Floats, words: int) -> Floats:
-    """The first `words` outputs have one softmax, and the phonemes another."""
-    probabilities = np.exp(logits.clip(-40, 40))
-    _normalize(probabilities, words)
-    return np.asarray(probabilities)
+class Scenes(NamedTuple):
+    """A batch as tensors. `Targets` describes all but the first two."""
+
+    features: Tensor
+    carried: Tensor  # [scenes, 1]: 1 where a scene starts from the state that the last one left
+    allowed: Tensor
+    speech: Tensor
+    single_word: Tensor
+    transcribed: Tensor
+    spoken: Tensor
+    due: Tensor
+    tokens: Tensor
+
+    @classmethod
+    def of(cls, batch: Batch, carried: Tensor) -> Self:
+        targets = batch.targets
+        return cls(
+            batch.features.swapaxes(0, 1),
+            carried[:, None].astype(np.float32),
+            targets.allowed.astype(np.int32),
+            targets.speech,
+            targets.single_word,
+            targets.transcribed,
+            targets.spoken.astype(np.int32),
+            np.array(targets.due, np.int64).reshape(-1, 4),
+            np.array(targets.tokens, np.int64).reshape(-1, 4),
+        )
 
 
-@compiled
-def _push(gradient: Floats, probabilities: Floats, chosen: Flags, slope: float) -> None:
-    """Add the gradient of `slope` times the sum of the chosen probabilities of one step."""
-    total = 0.0
-    for label in range(len(chosen)):
-        total += probabilities[label] * chosen[label]
-    for label in range(len(chosen)):
-        gradient[label] += slope * probabilities[label] * (chosen[label] - total)
+@dataclass(frozen=True)
+class Task:
+    """What stays the same from batch to batch."""
+
+    recipe: Recipe
+    vocabulary: Vocabulary
+
+    @property
+    def words(self) -> int:
+        """The outputs before the phonemes."""
+        return FIRST_WORD + len(self.vocabulary.outputs)
+
+    @property
+    def step_rate(self) -> float:
+        return SAMPLE_RATE / self.recipe.front_end.hop / self.recipe.network.frames_per_step
+
+    @property
+    def smoothing(self) -> int:
+        """The steps that the detector averages."""
+        return max(round(self.recipe.detector.smoothing_ms / 1000 * self.step_rate), 1)
+
+    @property
+    def window(self) -> int:
+        """The steps in which at most one false alarm is charged."""
+        return round(_FALSE_ALARM_SECONDS * self.step_rate)
 
 
-@compiled
-def miss_loss(
-    probabilities: Floats, gradient: Floats, words: int, due: Table, smoothing: int, weight: float
-) -> float:
-    """The max-pooling loss (Sun and others, 2016), on scores that are smoothed over some steps."""
-    loss = 0.0
-    for scene, first, last, label in due[due[:, 3] < words]:
-        peak, at = 1e-30, first
-        for step in range(first, last):
-            score = probabilities[max(step + 1 - smoothing, 0) : step + 1, scene, label].sum()
-            if score / smoothing > peak:
-                peak, at = score / smoothing, step
-        # Unknown words only have to be told from silence.
-        own = weight if label >= FIRST_WORD else weight / 10
-        loss -= own * ((1 - _UNBOUNDED) * np.log(_FLOOR + peak) + _UNBOUNDED * np.log(peak))
-        for step in range(max(at + 1 - smoothing, 0), at + 1):
-            slope = -own * ((1 - _UNBOUNDED) / (_FLOOR + peak) + _UNBOUNDED / peak) / smoothing
-            _push(
-                gradient[step, scene], probabilities[step, scene], np.arange(words) == label, slope
-            )
-    return loss
+class Term(NamedTuple):
+    """A loss, summed over the batch. Sounds with high `false_scores` become hard negatives."""
+
+    loss: Tensor
+    false_scores: Tensor = 0.0  # [scenes, steps], from 0 to 1
 
 
-@compiled
-def false_alarm_loss(
-    probabilities: Floats,
-    gradient: Floats,
-    taught: Flags,
-    allowed: NDArray[np.int16],
-    speech: Flags,
-    smoothing: int,
-    window: int,
-    weights: Floats,
-) -> tuple[float, Floats]:
-    """Charges for the highest smoothed score in each `window` of the keywords not allowed there.
-
-    Only the `taught` labels are judged. Returns the loss, and that score for each scene and step.
-    """
-    scenes, steps = allowed.shape
-    loss, scores = 0.0, np.zeros((scenes, steps), np.float32)
-    forbidden = np.empty((steps, len(taught)), np.bool_)
-    for scene in range(scenes):
-        for step in range(steps):
-            wrong = 0.0
-            for label in range(len(taught)):
-                forbidden[step, label] = taught[label] and label != allowed[scene, step]
-                wrong += probabilities[step, scene, label] * forbidden[step, label]
-            for later in range(step, min(step + smoothing, steps)):
-                scores[scene, later] += wrong / smoothing
-            if not speech[scene, step]:
-                forbidden[step, FIRST_WORD - 1] = True
-                wrong += probabilities[step, scene, FIRST_WORD - 1]
-            weight = weights[scene, step]
-            loss -= weight * _EVERY_STEP * np.log(1.0001 - wrong)
-            slope = weight * _EVERY_STEP / (1.0001 - wrong)
-            _push(gradient[step, scene], probabilities[step, scene], forbidden[step], slope)
-            forbidden[step, FIRST_WORD - 1] = False
-        for first in range(0, steps, window):
-            some = slice(first, first + window)
-            at = first + int((scores[scene, some] * weights[scene, some]).argmax())
-            weight = weights[scene, at]
-            loss -= weight * np.log(1 + _FLOOR - scores[scene, at])
-            for step in range(max(at + 1 - smoothing, 0), at + 1):
-                slope = weight / (1 + _FLOOR - scores[scene, at]) / smoothing
-                _push(gradient[step, scene], probabilities[step, scene], forbidden[step], slope)
-    return loss, scores
+Loss = Callable[[Outputs, Scenes, Task], Term]
 
 
-@compiled
-def _scene_ctc(probabilities: Floats, gradient: Floats, tokens: Table, transcribed: Flags) -> float:
-    """State 2i + 1 is token i and the even ones are blanks. Only a band of them can be reached."""
-    steps, count = len(probabilities), len(tokens)
-    low = 2 * np.searchsorted(tokens[:, 2], np.arange(steps), side="right")
-    high = 2 * np.searchsorted(tokens[:, 1], np.arange(steps), side="right") + 1
-    outputs, skips = np.zeros(2 * count + 3, np.int64), np.zeros(2 * count + 3)
-    for token in range(count):
-        outputs[2 * token + 1] = tokens[token, 3]
-        skips[2 * token + 1] = token > 0 and tokens[token, 3] != tokens[token - 1, 3]
-
-    # Two columns of padding stand before the states, and a row before the steps.
-    forward, scales = np.zeros((steps + 1, 2 * count + 3)), np.empty(steps)
-    forward[0, 2] = 1
-    for step in range(steps):
-        before, now, total = forward[step], forward[step + 1], 0.0
-        for state in range(low[step], high[step]):
-            arriving = before[state + 2] + before[state + 1] + skips[state] * before[state]
-            scored = state % 2 or transcribed[step]
-            now[state + 2] = arriving * (probabilities[step, outputs[state]] if scored else 1)
-            total += now[state + 2]
-        if total < 1e-200:
-            return 0.0  # the speech is too fast for the steps, so the scene teaches nothing
-        for state in range(low[step], high[step]):
-            now[state + 2] /= total
-        scales[step] = total
-    ending = forward[steps, -2:].sum()
-    if ending < 1e-200:
-        return 0.0
-
-    backward, onward = np.zeros(2 * count + 3), np.zeros(2 * count + 3)
-    backward[max(2 * count - 1, 0) : 2 * count + 1] = 1 / ending
-    for step in range(steps - 1, -1, -1):
-        occupied, earlier = 0.0, max(step - 1, 0)
-        for state in range(low[step], high[step]):
-            onward[state] = backward[state] / scales[step]
-            if state % 2 or transcribed[step]:
-                occupancy = forward[step + 1, state + 2] * backward[state]
-                gradient[step, outputs[state]] -= occupancy
-                occupied += occupancy
-                onward[state] *= probabilities[step, outputs[state]]
-        for output in range(probabilities.shape[1]):
-            gradient[step, output] += occupied * probabilities[step, output]
-        for state in range(low[earlier], high[earlier]):
-            backward[state] = (
-                onward[state] + onward[state + 1] + skips[state + 2] * onward[state + 2]
-            )
-        onward[low[step] : high[step]] = 0
-    return -math.log(ending) - float(np.log(scales).sum())
+def _smoothed(scores: Tensor, length: int) -> Tensor:
+    """The mean of the last `length` steps of [rows, steps]."""
+    padded, steps = tf.pad(scores, [(0, 0), (length - 1, 0)]), scores.shape[1]
+    return tf.add_n([padded[:, first : first + steps] for first in range(length)]) / length
 
 
-@compiled
-def ctc_loss(probabilities: Floats, gradient: Floats, tokens: Table, transcribed: Flags) -> float:
-    """CTC (Graves and others, 2006) in which each token must come within its range of steps.
+def miss_loss(outputs: Outputs, scenes: Scenes, task: Task) -> Term:
+    """The max-pooling loss (Sun and others, 2016): a word's score should peak where it is due."""
+    scene, first, last, label = tf.unstack(scenes.due[scenes.due[:, 3] < task.words], axis=1)
+    by_label = tf.transpose(outputs.word_probabilities, (0, 2, 1))
+    scores = _smoothed(tf.gather_nd(by_label, tf.stack([scene, label], 1)), task.smoothing)
+    steps = tf.range(scores.shape[1], dtype=tf.int64)
+    is_due = (first[:, None] <= steps) & (steps < last[:, None])
+    peaks = tf.reduce_max(tf.where(is_due, scores, 0.0), axis=1) + 1e-30
+    misses = -(1 - _UNBOUNDED) * tf.math.log(_FLOOR + peaks) - _UNBOUNDED * tf.math.log(peaks)
+    # Unknown words only have to be told from silence.
+    weights = task.recipe.training.miss_weight * tf.where(label >= FIRST_WORD, 1.0, 0.1)
+    return Term(tf.reduce_sum(weights * misses))
 
-    Output 0 is the blank. In a step that is not `transcribed`, any output passes for a blank.
-    """
-    loss, ends = 0.0, np.searchsorted(tokens[:, 0], np.arange(len(transcribed) + 1))
-    for scene in range(len(transcribed)):
-        own = tokens[ends[scene] : ends[scene + 1]]
-        loss += _scene_ctc(probabilities[:, scene], gradient[:, scene], own, transcribed[scene])
-    return loss
+
+def false_alarm_loss(outputs: Outputs, scenes: Scenes, task: Task) -> Term:
+    """Charges for the highest score in each window of the taught words not allowed there."""
+    settings, vocabulary = task.recipe.training, task.vocabulary
+    taught = [False] * FIRST_WORD + [word in vocabulary.taught for word in vocabulary.outputs]
+    # One row for each label that can be allowed, and a last one for all phrases.
+    forbidden = (taught * (1 - np.eye(task.words + 1, task.words))).astype(np.float32)
+    forbidden = tf.gather(forbidden, tf.minimum(scenes.allowed, task.words))
+    wrong = tf.reduce_sum(outputs.word_probabilities * forbidden, axis=2)
+    false_speech = tf.where(scenes.speech, 0.0, outputs.word_probabilities[..., UNKNOWN_LABEL])
+    weights = tf.where(
+        scenes.single_word, settings.false_accept_weight, settings.false_alarm_weight
+    )
+    every_step = -tf.reduce_sum(weights * tf.math.log(1.0001 - wrong - false_speech))
+
+    def windows(x: Tensor) -> Tensor:
+        return tf.reshape(tf.pad(x, [(0, 0), (0, -x.shape[1] % task.window)]), (-1, task.window))
+
+    scores = _smoothed(wrong, task.smoothing)
+    worst = tf.one_hot(tf.argmax(windows(scores * weights), axis=1), task.window)
+    peaks = -tf.reduce_sum(worst * windows(weights * tf.math.log(1 + _FLOOR - scores)))
+    return Term(peaks + _EVERY_STEP * every_step, scores)
+
+
+def phoneme_loss(outputs: Outputs, scenes: Scenes, task: Task) -> Term:
+    return Term(banded_ctc(outputs.phoneme_logits, scenes.tokens, scenes.transcribed))

@@ -1,10 +1,14 @@
-"""A GRU layer that trains many times as fast as Keras's on a CPU. gru.c does the work."""
+"""Keras's GRU layer with its loop and that loop's gradient in gru.c, which is faster on a CPU."""
 
 import ctypes
 import functools
+import math
 from importlib.resources import files
+from typing import Any
 
+import keras
 import numpy as np
+import tensorflow as tf
 
 from gru_kws.model.floating import Floats
 from gru_kws.targets import native
@@ -31,29 +35,47 @@ def _pointer(array: Floats) -> ctypes.c_void_p:
 
 def _zeros(*shape: int) -> Floats:
     """Aligned to a cache line, which makes the products a third faster."""
-    memory = np.zeros(int(np.prod(shape)) + 16, np.float32)
+    memory = np.zeros(math.prod(shape) + 16, np.float32)
     return memory[-memory.ctypes.data % 64 // 4 :][: len(memory) - 16].reshape(shape)
 
 
-def _padded(array: Floats, *shape: int) -> Floats:
-    if array.shape == shape:
-        return np.ascontiguousarray(array, np.float32)
-    result = _zeros(*shape)
-    result[tuple(map(slice, array.shape))] = array
-    return result
+def _corner(padded: Floats, shape: tuple[int, ...]) -> Floats:
+    return padded[tuple(map(slice, shape))]
+
+
+def _fill(padded: Floats, array: Floats) -> Floats:
+    _corner(padded, array.shape)[:] = array
+    return padded
+
+
+def _batch_first(padded: Floats, shape: tuple[int, ...]) -> Floats:
+    """A copy, which TensorFlow can keep as it is because it is aligned."""
+    return _fill(_zeros(*shape), _corner(padded.swapaxes(0, 1), shape))
 
 
 def _by_gate(weights: Floats) -> Floats:
     """From Keras's [rows, 3 * units] to [3, rows, units]."""
-    return np.stack(np.hsplit(np.atleast_2d(weights), GATES))
+    return weights.reshape(-1, GATES, weights.shape[-1] // GATES).swapaxes(0, 1)
 
 
-class NativeGRU:
-    """Arrays are [steps, batch, width], and last only until the next call."""
+class _Recurrence:
+    """Takes Keras's [batch, network steps, width], and keeps the padded arrays that gru.c takes."""
 
-    def __init__(self, first: bool, bfloat16: bool = True) -> None:
-        self._first, self._library = first, _library(bfloat16)
-        self._shape: tuple[int, ...] = ()
+    def __init__(self, shape: tuple[int, ...], units: int, first: bool, bfloat16: bool) -> None:
+        self._library, self._first = _library(bfloat16), first
+        self._shape, self._units = shape, units
+        batch, steps, inputs = shape
+        tiles = _BATCH_TILE, _INPUT_TILE if first else _UNIT_TILE, _UNIT_TILE
+        sizes = zip((batch, inputs, units), tiles, strict=True)
+        batch, inputs, units = (size + -size % tile for size, tile in sizes)
+        self._x, self._x_gradient = _zeros(steps, batch, inputs), _zeros(steps, batch, inputs)
+        self._states, self._upstream = _zeros(steps + 1, batch, units), _zeros(steps, batch, units)
+        self._gates = _zeros(steps, GATES, batch, units)
+        self._scratch = _zeros(8, batch, max(inputs, units))
+        self._weights = [_zeros(GATES, rows, units) for rows in (inputs, units, 1)]
+        self._sequence = _struct(
+            steps, batch, inputs, units, self._x, self._states, self._gates, self._scratch
+        )
 
     def _packed(self, matrices: Floats) -> Floats:
         packed = _zeros(*matrices.shape)
@@ -62,50 +84,68 @@ class NativeGRU:
             self._library.pack_right(_pointer(to), _pointer(matrix), *sizes)
         return packed
 
-    def _allocate(self, shape: tuple[int, ...]) -> None:
-        steps, *sizes = self._shape = shape
-        tiles = _BATCH_TILE, _INPUT_TILE if self._first else _UNIT_TILE, _UNIT_TILE
-        batch, inputs, units = (n + -n % tile for n, tile in zip(sizes, tiles, strict=True))
-        self._padded_shape = steps, batch, inputs, units
-        self._states = _zeros(steps + 1, batch, units)
-        self._gates = _zeros(steps, GATES, batch, units)
-        self._scratch = _zeros(8, batch, max(inputs, units))
-        self._input_gradient = None if self._first else _zeros(steps, batch, inputs)
-
-    def forward(self, weights: list[Floats], x: Floats, state: Floats) -> Floats:
-        """The state after each step. `weights` are Keras's kernel, recurrent kernel and bias."""
-        if self._shape != (shape := (*x.shape, state.shape[1])):
-            self._allocate(shape)
-        steps, batch, inputs, units = self._padded_shape
-        self._kernel, self._recurrent, bias = (
-            _padded(_by_gate(each), GATES, rows, units)
-            for each, rows in zip(weights, (inputs, units, 1), strict=True)
-        )
-        self._x = _padded(x, steps, batch, inputs)
-        self._states[0] = _padded(state, batch, units)
-        self._sequence = _struct(
-            *self._padded_shape, self._x, self._states, self._gates, self._scratch
-        )
-        arrays = self._packed(self._kernel), self._packed(self._recurrent), bias
+    def forward(self, x: Floats, state: Floats, *weights: Floats) -> Floats:
+        """The state after each network step."""
+        kernel, recurrent, bias = map(_fill, self._weights, map(_by_gate, weights))
+        _fill(self._x, x.swapaxes(0, 1))
+        _fill(self._states[0], state)
+        arrays = self._packed(kernel), self._packed(recurrent), bias
         self._library.forward(self._sequence, *map(_pointer, arrays))
-        return self._states[1:, : len(state), : state.shape[1]]
+        return _batch_first(self._states[1:], (*x.shape[:2], self._units))
 
-    def backward(self, upstream: Floats) -> tuple[Floats | None, list[Floats]]:
-        """From the gradient of the last `forward`'s result to those of its input and weights."""
-        steps, batch, inputs, units = self._padded_shape
-        gradients = [_zeros(GATES, rows, units) for rows in (inputs, units, 1)]
+    def backward(self, upstream: Floats) -> list[Floats]:
+        """From the gradient of the last `forward`'s states to those of its weights and of `x`."""
+        kernel, recurrent = (each.swapaxes(1, 2) for each in self._weights[:2])
         arrays = (
-            self._packed(self._kernel.swapaxes(1, 2)) if not self._first else self._kernel,
-            self._packed(self._recurrent.swapaxes(1, 2)),
-            _padded(upstream, steps, batch, units),
+            kernel if self._first else self._packed(kernel),
+            self._packed(recurrent),
+            _fill(self._upstream, upstream.swapaxes(0, 1)),
         )
-        outputs = _struct(*gradients, self._input_gradient)
+        padded = [_zeros(*each.shape) for each in self._weights]
+        outputs = _struct(*padded, None if self._first else self._x_gradient)
         self._library.backward(self._sequence, *map(_pointer, arrays), outputs)
-
-        _, batch, inputs, units = self._shape
         kernel, recurrent, bias = (
-            np.hstack(list(each[:, :rows, :units]))
-            for each, rows in zip(gradients, (inputs, units, 1), strict=True)
+            each[:, :rows, : self._units].swapaxes(0, 1).reshape(rows, -1)
+            for each, rows in zip(padded, (self._shape[2], self._units, 1), strict=True)
         )
-        dx = None if self._input_gradient is None else self._input_gradient[:, :batch, :inputs]
-        return dx, [kernel, recurrent, bias[0]]
+        of_x = [] if self._first else [_batch_first(self._x_gradient, self._shape)]
+        return [kernel, recurrent, bias[0], *of_x]
+
+
+class NativeGRU(keras.layers.GRU):  # type: ignore[misc]
+    """Leaves the loop to Keras on a GPU, and for any option that gru.c lacks.
+
+    No gradient reaches the initial state, nor the features that the first layer takes.
+    """
+
+    def __init__(self, units: int, bfloat16: bool = True, **options: Any) -> None:
+        super().__init__(units, **options)
+        known = {"return_sequences", "stateful", "reset_after", "name"}
+        plain = self.reset_after or options.keys() - known or tf.config.list_physical_devices("GPU")
+        self._native, self._bfloat16, self._first = not plain, bfloat16, False
+
+    def __call__(self, x: Any, *arguments: Any, **options: Any) -> Any:
+        if keras.backend.is_keras_tensor(x):
+            self._first = x.name == "features"
+        return super().__call__(x, *arguments, **options)
+
+    def inner_loop(self, sequences: Any, initial_state: Any, mask: Any, training: bool) -> Any:
+        if not self._native or mask is not None or not sequences.shape.is_fully_defined():
+            return super().inner_loop(sequences, initial_state, mask, training)
+        native = _Recurrence(tuple(sequences.shape), self.units, self._first, self._bfloat16)
+        state = tf.stop_gradient(tf.nest.flatten(initial_state)[0])
+
+        def with_gradient(x: Any, *weights: Any) -> Any:
+            states = tf.numpy_function(native.forward, [x, state, *weights], tf.float32)
+
+            def gradient(upstream: Any) -> list[Any]:
+                wanted = weights if self._first else (*weights, x)
+                found = tf.numpy_function(native.backward, [upstream], [tf.float32] * len(wanted))
+                found = list(map(tf.ensure_shape, found, (each.shape for each in wanted)))
+                return [None if self._first else found[3], *found[:3]]
+
+            return tf.ensure_shape(states, (*x.shape[:2], self.units)), gradient
+
+        weights = map(tf.convert_to_tensor, self.cell.trainable_weights)
+        states = tf.custom_gradient(with_gradient)(sequences, *weights)
+        return states[:, -1], states, [states[:, -1]]

@@ -7,10 +7,11 @@ import numpy as np
 
 from gru_kws.fixed.decoder import PHONEME_OUTPUTS
 from gru_kws.fixed.detector import FIRST_WORD
-from gru_kws.model.floating import FloatNetwork, Floats
+from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
 from gru_kws.training.augmentation.sampling import UNKNOWN_LABEL
+from gru_kws.training.fitting.network import build, from_variables
 
 _RARE = 3
 """A keyword's first logit is this much lower than that of other speech."""
@@ -18,19 +19,17 @@ _RARE = 3
 
 def new_network(recipe: Recipe, words: Sequence[str]) -> FloatNetwork:
     """The layers as Keras initializes them."""
-    shape, tensors = recipe.network, dict[str, Floats]()
+    shape = recipe.network
     keras.utils.set_random_seed(recipe.training.seed)
-    x = keras.Input((None, recipe.front_end.coefficients * shape.frames_per_step))
-    for index in range(shape.layers):
-        layer = keras.layers.GRU(shape.units, reset_after=shape.reset_after, return_sequences=True)
-        x = layer(x)
-        names = (f"gru{index}.{name}" for name in ("kernel", "recurrent", "bias"))
-        tensors |= dict(zip(names, layer.get_weights(), strict=True))
-    head = keras.layers.Dense(FIRST_WORD + len(words) + shape.phonemes * PHONEME_OUTPUTS)
-    head(x)
-    kernel, bias = head.get_weights()
-    bias[FIRST_WORD : FIRST_WORD + len(words)] = -_RARE
-    return FloatNetwork.from_tensors(tensors | {"head.kernel": kernel, "head.bias": bias})
+    model = build(
+        recipe.front_end.coefficients * shape.frames_per_step,
+        [shape.units] * shape.layers,
+        FIRST_WORD + len(words) + shape.phonemes * PHONEME_OUTPUTS,
+        reset_after=shape.reset_after,
+    )
+    network = from_variables(model.trainable_weights)
+    network.head_bias[FIRST_WORD : FIRST_WORD + len(words)] = -_RARE
+    return network
 
 
 def adapted_network(base: Model, words: Sequence[str]) -> FloatNetwork:
