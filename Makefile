@@ -51,7 +51,5 @@ setup:
 	@echo "Ready. Run: . .venv/bin/activate"
 
 model:
-	@scripts/setup train
-	[ -n "$$KWS_DATA" ] || $(KWS) download speech-commands esc10 arctic \
-		librispeech-dev librispeech-dev-other librispeech-train
-	scripts/make-model "$${KWS_DATA:-datasets}"
+	@scripts/setup model
+	.venv/bin/python scripts/make-model "$${KWS_DATA:-datasets}" $(if $(KWS_DATA),,--download) $(OPTIONS)

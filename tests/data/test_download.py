@@ -58,7 +58,7 @@ MORE_SPEECH = {
     "more_speech/train-clean-100": tar(chapter(19, "train-clean-100")),
     "more_speech/dev-other": tar(chapter(116, "dev-other") | chapter(1585, "dev-other")),
     "more_speech/test-clean": tar(chapter(61, "test-clean")),
-    **{f"more_speech/arctic-{name}": tar(ARCTIC, mode="w:bz2") for name in ("bdl", "slt")},
+    **{f"more_speech/train/arctic/{name}": tar(ARCTIC, mode="w:bz2") for name in ("bdl", "slt")},
 }
 # The hashes are those of `git hash-object`.
 LISTED = {
@@ -71,6 +71,7 @@ LISTED = {
 def server(monkeypatch):
     """The shipped sources, with each address and checksum pointing at this server's content."""
     state = SimpleNamespace(content=ARCHIVES | MORE_SPEECH, sent={}, requests=[], faults=[])
+    state.content["speech_commands_v1"] = ARCHIVES["speech_commands"]
     state.content |= {f"a%20b/{split}.wav": content for split, (content, _) in LISTED.items()}
     monkeypatch.delenv(download.OWN_FOLDER, raising=False)
 
@@ -108,7 +109,7 @@ def server(monkeypatch):
 
     real = download.sources()
     monkeypatch.setattr(download, "sources", sources)
-    monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(download, "RETRY", download.RETRY.new(total=3, backoff_factor=0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as httpd:
         threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
@@ -207,13 +208,25 @@ def test_listed_files_are_checked_one_by_one_and_fetched_once(server, cli, tmp_p
     assert [path.name for path in tmp_path.iterdir()] == ["everyday"]
 
 
-def test_the_shipped_lists_pin_each_file_once_and_hold_no_test_part():
+def test_a_list_can_name_its_files_and_give_one_twice(server, tmp_path):
+    address, blob = download.sources()["music"].archives[0].url, LISTED["train"][1]
+    lines = [f"{place}\t{blob}\ttrain.wav" for place in ("./", "x/y/", "other.wav")]
+    download.fetch(download.Listing("a/b/c", "\n".join([f"{address}a%20b/", *lines])), tmp_path)
+    found = {str(path.relative_to(tmp_path / "a/b/c")) for path in tmp_path.rglob("*.wav")}
+    assert found == {"train.wav", "x/y/train.wav", "other.wav"}
+    assert len(server.requests) == 1
+
+
+def test_the_shipped_lists_pin_each_file_and_hold_no_test_part():
     archives = [each for one in download.sources().values() for each in one.archives]
-    entries = [e for each in archives if isinstance(each, download.Listing) for e in each.entries()]
-    assert len({blob for _, blob, _ in entries}) == len(entries) > 2000
-    for url, _, place in entries:
-        assert re.match(r"https://raw\.githubusercontent\.com/[^/]+/[^/]+/[0-9a-f]{40}/", url)
-        assert re.fullmatch(r"(train|validation)/[0-9a-f]{12}\.\w+", place)
+    places = []
+    for listing in (each for each in archives if isinstance(each, download.Listing)):
+        for url, blob, place in listing.entries():
+            assert re.match(r"https://raw\.githubusercontent\.com/[^/]+/[^/]+/[0-9a-f]{40}/", url)
+            assert re.fullmatch(r"[0-9a-f]{40}", blob)
+            assert not {"", "..", "test"} & set(place.split("/"))
+            places.append((listing.folder, place))
+    assert len(set(places)) == len(places) > 30_000
 
 
 @pytest.fixture
@@ -241,7 +254,7 @@ def test_a_transfer_goes_on_after_passing_faults(server, large, faults):
     [
         (["hang up"] * 2, "connection failed"),
         (["busy"] * 4, "HTTP 503"),
-        (["cut"] + ["hang up"] * 3, "connection failed"),
+        (["cut"] + ["hang up"] * 4, "connection failed"),
     ],
     ids=["offline", "busy", "lost"],
 )

@@ -16,7 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    data_sets = [download.sources()[name] for name in dict.fromkeys(args.names)]
+    sources = download.sources()
+    data_sets = [sources[name] for name in dict.fromkeys(args.names)]
     for archive in [each for one in data_sets for each in download.missing(one, args.out)]:
         print(f"fetching {archive.url}", file=sys.stderr)
         download.fetch(archive, args.out)

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import tarfile
-import time
 import tomllib
 import zipfile
 from collections.abc import Callable, Iterator
@@ -17,15 +16,21 @@ from typing import IO
 from urllib.parse import quote
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
+from gru_kws.data.splits import SPLITS
 from gru_kws.errors import KwsError
 from gru_kws.files import atomic, cache_folder, shipped
 from gru_kws.progress import progress
 
-RETRY_PAUSES = (1, 2, 4, 8, 16)
-"""Seconds between attempts that bring nothing new. A host that never answered gets one."""
+RETRY = Retry(
+    total=5,
+    backoff_factor=1,
+    status_forcelist=(408, 429, 500, 502, 503, 504),
+    respect_retry_after_header=False,
+    raise_on_status=False,
+)
 _CONNECT_SECONDS, _READ_SECONDS = 5, 60
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 STAMP = ".gru-kws-source"
 """Holds the checksum of the archive that a folder came from."""
 OWN_FOLDER = "GRU_KWS_DATASETS"
@@ -53,8 +58,12 @@ class Archive:
 
 @dataclass(frozen=True)
 class Listing:
-    """Single files of git repositories. In `text`, the address of a commit is followed by a line
-    for each of its files: the split, the hash of its git blob, and its path, between tabs."""
+    """Single files of git repositories. In `text`, the address of a folder of a commit is followed
+    by a line for each file: its place, the hash of its git blob, and its path, between tabs.
+
+    A place that ends in a slash keeps the file's name, and one that is only a split names the file
+    by its hash.
+    """
 
     folder: str
     text: str
@@ -71,15 +80,19 @@ class Listing:
         """Each file's address, hash and place in the folder."""
         for line in self.text.splitlines():
             if "\t" not in line:
-                commit = line
+                address = line
                 continue
-            split, blob, path = line.split("\t")
-            yield commit + quote(path), blob, f"{split}/{blob[:12]}{PurePosixPath(path).suffix}"
+            place, blob, path = line.split("\t")
+            if place in SPLITS:
+                place += f"/{blob[:12]}{PurePosixPath(path).suffix}"
+            elif place.endswith("/"):
+                place += PurePosixPath(path).name
+            yield address + quote(path), blob, place
 
 
 @dataclass(frozen=True)
 class DataSet:
-    """One without `archives` is only credited: it has no checksum that could be verified."""
+    """One without `archives` is only credited: no model learns from it."""
 
     title: str
     published: str
@@ -122,24 +135,36 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _transfer(url: str, path: Path) -> None:
-    """Fetch what `path` still lacks of the file."""
+def _transfer(url: str, path: Path) -> bool:
+    """Fetch what `path` still lacks of the file. False if the connection broke on the way."""
     headers = {"Accept-Encoding": "identity", "Range": f"bytes={_size(path)}-"}
-    timeout = _CONNECT_SECONDS, _READ_SECONDS
-    with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
+    # A computer that is offline should not wait long for a host that has never answered.
+    retry = RETRY if _size(path) else RETRY.new(connect=1, read=1, other=1)
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retry))
+        try:
+            response = session.get(
+                url, headers=headers, stream=True, timeout=(_CONNECT_SECONDS, _READ_SECONDS)
+            )
+        except requests.RequestException:
+            raise KwsError(f"cannot download {url}: the connection failed") from None
         if response.status_code == requests.codes.range_not_satisfiable:  # it is whole already
-            return
-        response.raise_for_status()
+            return True
+        if not response.ok:
+            raise KwsError(f"cannot download {url}: HTTP {response.status_code}")
         resumed = response.status_code == requests.codes.partial_content
         done, left = _size(path) * resumed, int(response.headers.get("Content-Length", 0))
-        total = done + left if left else None
         shown = {"initial": done, "unit": "B", "unit_scale": True, "disable": 0 < left < 1 << 23}
         with (
             path.open("ab" if resumed else "wb") as file,
-            progress(None, "fetching", total, **shown) as bar,
+            progress(None, "fetching", done + left if left else None, **shown) as bar,
+            suppress(requests.RequestException),
         ):
             for block in response.iter_content(1 << 16):
                 bar.update(file.write(block))
+            return True
+    return False
 
 
 def _sha256(path: Path) -> str:
@@ -153,24 +178,13 @@ def _git_blob(path: Path) -> str:
 
 def _retrieve(url: str, path: Path, checksum: str, digest: Callable[[Path], str]) -> None:
     """An interrupted transfer goes on where it stopped, in this run or the next."""
-    failures, answered, most = 0, False, _size(path)
-    if most and digest(path) == checksum:
+    if _size(path) and digest(path) == checksum:
         return
-    while True:
-        try:
-            _transfer(url, path)
-            break
-        except requests.RequestException as error:
-            status = None if error.response is None else error.response.status_code
-            if _size(path) > most:
-                failures, answered, most = 0, True, _size(path)
-            answered |= status is not None
-            lasting = status is not None and status not in _PASSING_STATUSES
-            if lasting or failures >= (len(RETRY_PAUSES) if answered else 1):
-                cause = f"HTTP {status}" if status else "the connection failed"
-                raise KwsError(f"cannot download {url}: {cause}") from None
-            time.sleep(RETRY_PAUSES[failures])
-            failures += 1
+    most = -1
+    while not _transfer(url, path):
+        if _size(path) <= most:
+            raise KwsError(f"cannot download {url}: the connection failed")
+        most = _size(path)
     if digest(path) != checksum:
         path.unlink()
         raise KwsError(f"{url} does not match its checksum, so it was discarded")
@@ -185,18 +199,15 @@ def _unpack(archive: Archive, path: Path, stage: Path) -> None:
 
 
 def _gather(listing: Listing, downloads: Path) -> dict[str, Path]:
-    """The files, by their places in the folder."""
-
-    def one(entry: tuple[str, str, str]) -> tuple[str, Path]:
-        url, blob, place = entry
-        _retrieve(url, downloads / blob, blob, _git_blob)
-        return place, downloads / blob
-
-    entries, pool = list(listing.entries()), ThreadPoolExecutor(_FILES_AT_ONCE)
+    """The files, by their places in the folder. Two places may hold the same file."""
+    entries = list(listing.entries())
+    urls, pool = {blob: url for url, blob, _ in entries}, ThreadPoolExecutor(_FILES_AT_ONCE)
     try:
-        return dict(progress(pool.map(one, entries), "fetching", len(entries), unit=" files"))
+        done = pool.map(lambda blob: _retrieve(urls[blob], downloads / blob, blob, _git_blob), urls)
+        list(progress(done, "fetching", len(urls), unit=" files"))
     finally:
         pool.shutdown(cancel_futures=True)
+    return {place: downloads / blob for _, blob, place in entries}
 
 
 def _is_unpacked(archive: Archive | Listing, out: Path) -> bool:
@@ -228,19 +239,19 @@ def fetch(archive: Archive | Listing, out: Path) -> None:
         else:
             fetched = {"": downloads / archive.sha256}
             _retrieve(archive.url, fetched[""], archive.sha256, _sha256)
-        folder.parent.mkdir(exist_ok=True)
+        folder.parent.mkdir(parents=True, exist_ok=True)
         with atomic(folder) as stage:
             stage.mkdir()
             for place, path in fetched.items():
                 if isinstance(archive, Archive):
                     _unpack(archive, path, stage)
                 else:
-                    (stage / place).parent.mkdir(exist_ok=True)
+                    (stage / place).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(path, stage / place)
             (stage / STAMP).write_bytes(archive.sha256.encode())
             if folder.exists():  # it is empty, and Windows renames onto no folder
                 folder.rmdir()
-        for path in fetched.values():
+        for path in set(fetched.values()):
             path.unlink()
     finally:
         with suppress(OSError):  # it holds something for the next try
