@@ -18,6 +18,7 @@ from gru_kws.data import audio, corpus
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.data.levels import FULL_SCALE, amplitude, block_power, loudest_rms
 from gru_kws.evaluation.backgrounds import looped, mains_hum, pink_noise, rms
+from gru_kws.evaluation.conditions import echoes
 from gru_kws.fixed import voice_activity as va
 from gru_kws.fixed.network import Ints
 from gru_kws.fixed.sleep import vowel_band
@@ -87,9 +88,8 @@ def utterance(speech: Sequence[Floats], rng: Random) -> Floats:
     if rng.random() < 0.15:
         sound = whispered(sound, rng)
     if rng.random() < 0.25:
-        decay = 1000 ** -(np.arange(8000) / SAMPLE_RATE / rng.uniform(0.2, 0.9))
-        tail = rng.standard_normal(8000) * decay
-        response = np.append(rng.uniform(0.3, 2), tail / np.linalg.norm(tail))
+        tail = echoes(rng.uniform(0.2, 0.9), SAMPLE_RATE // 2, rng)
+        response = np.append(rng.uniform(0.3, 2), tail)
         sound = signal.fftconvolve(sound, response.astype(np.float32))[: len(sound)]
     return equalized(sound, 2, rng)
 

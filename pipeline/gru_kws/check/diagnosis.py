@@ -36,7 +36,7 @@ class Diagnosis:
 
 
 def _roughness(pcm: Pcm) -> float:
-    """The bits that a step from one sample to the next takes, without bits that are never set."""
+    """The bits that the change between two samples takes, without bits that are never set."""
     used = int(np.bitwise_or.reduce(pcm.view(np.uint16))) or 1
     return float(np.log2(1 + np.abs(np.diff(pcm.astype(np.float32))) / (used & -used)).mean())
 
@@ -61,7 +61,7 @@ _REREADINGS: dict[Fault, Callable[[Pcm], list[Pcm]]] = {
 
 
 def _misread(pcm: Pcm) -> Fault | None:
-    """Sound is smooth, so the right way to read its bytes is the one that gives small steps."""
+    """Sound is smooth, so the right way to read its bytes is the one that gives small changes."""
     windows = [pcm[start : start + _WINDOW] for start in range(0, len(pcm) - _WINDOW + 1, _WINDOW)]
     votes: Counter[Fault] = Counter()
     for window in (sounds := [window for window in windows if window.min() < window.max()]):
@@ -82,14 +82,14 @@ def _stays_at_the_ends(samples: NDArray[np.float32]) -> bool:
 
 def _misaligned(pcm: Pcm) -> Fault | None:
     samples = pcm.astype(np.float32)
-    steps, double_steps = np.abs(np.diff(samples)), np.abs(samples[2:] - samples[:-2])
-    if steps.mean() > 2 * double_steps.mean() + 1:
+    changes, double_changes = np.abs(np.diff(samples)), np.abs(samples[2:] - samples[:-2])
+    if changes.mean() > 2 * double_changes.mean() + 1:
         cause = "every other sample does not belong: 32-bit words or two channels were read as one"
         return Fault("wrong alignment", f"{cause} 16-bit channel")
     span = samples.max() - samples.min()
     whole_range = span >= 1000 and span > 0.97 * 2 ** np.ceil(np.log2(span))
     # Clipped sound also leaps from end to end, but it stays at the ends.
-    if whole_range and np.sum(steps > 0.8 * span) >= 4 and not _stays_at_the_ends(samples):
+    if whole_range and np.sum(changes > 0.8 * span) >= 4 and not _stays_at_the_ends(samples):
         return Fault(
             "wrong alignment",
             "the samples wrap around: they are unsigned, lost their sign, or are shifted left",

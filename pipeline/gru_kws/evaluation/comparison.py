@@ -60,7 +60,7 @@ class Difference:
         return float(min(2 * as_uneven / 2**changed, 1))
 
 
-def _judged(family: Sequence[Difference]) -> list[Difference]:
+def _holm_corrected(family: Sequence[Difference]) -> list[Difference]:
     """By Holm's method, among those with enough changes to be significant at all."""
     testable = [each for each in family if 2 * 0.5 ** (each.better + each.worse) <= SIGNIFICANCE]
     verdicts: dict[str, Verdict] = {}
@@ -276,7 +276,7 @@ def compare(
     return Comparison(
         measured[0],
         other.model,
-        [each for family in families.values() for each in _judged(family)],
+        [each for family in families.values() for each in _holm_corrected(family)],
         {
             name: each.changes
             for name, each in paired.items()

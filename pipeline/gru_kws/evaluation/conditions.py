@@ -1,4 +1,8 @@
-"""What a voice, a room and a microphone do to a stream of clips."""
+"""What a voice, a room and a microphone do to a stream of clips.
+
+`training/augmentation` shares no room, hum or gain control with this. Keep it so: these are the
+independent test of what a model learned from those.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,11 +37,16 @@ def impulse_response(recording: Recording) -> Signal:
     return response[max(direct - SAMPLE_RATE // 1000, 0) :]
 
 
+def echoes(rt60: float, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """Noise with an energy of 1 that falls by 60 dB in `rt60` seconds."""
+    tail = rng.standard_normal(count) * 1000.0 ** (-np.arange(count) / SAMPLE_RATE / rt60)
+    return np.asarray(tail / np.linalg.norm(tail))
+
+
 def synthetic_response(rt60: float, seed: int = 0) -> Signal:
-    """A direct sound, and 6 dB more energy in noise that falls by 60 dB in `rt60` seconds."""
-    times = np.arange(round(rt60 * SAMPLE_RATE)) / SAMPLE_RATE
-    tail = np.random.default_rng(seed).standard_normal(len(times)) * 1000.0 ** (-times / rt60)
-    return np.concatenate([[0.5], tail / np.linalg.norm(tail)]).astype(np.float32)
+    """A direct sound, and 6 dB more energy in its echoes."""
+    tail = echoes(rt60, round(rt60 * SAMPLE_RATE), np.random.default_rng(seed))
+    return np.append(0.5, tail).astype(np.float32)
 
 
 def _reverberate(signal: Signal, response: Signal) -> Signal:
@@ -87,7 +96,7 @@ def _automatic_gain(signal: Signal) -> Signal:
 
 @dataclass(frozen=True, eq=False)
 class Condition:
-    """The steps apply in the order of the fields, and then the samples are clipped to 16 bits.
+    """The effects apply in the order of the fields, and then the samples are clipped to 16 bits.
 
     `pitch` multiplies every frequency, and `stretch` the duration. A `clock_error` of 0.02 is a
     microphone that takes 2% too many samples per second. Each clip gets one of the `rooms`, which

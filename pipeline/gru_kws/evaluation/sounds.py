@@ -31,10 +31,6 @@ def budget_key(kind: str) -> str:
     return "noise_alarms_per_hour" if kind.startswith("noise") else "music_alarms_per_hour"
 
 
-def has_talk(kind: str) -> bool:
-    return kind in (SPEECH, OVER_MUSIC)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _OverMusic(Recording):
     condition: Condition

@@ -45,10 +45,10 @@ def polyphase_filter(rate: int) -> NDArray[np.int64]:
 
     Each row adds up to exactly one, so that a DC offset cannot turn into a tone.
     """
-    step = Fraction(rate, SAMPLE_RATE)
-    period = max(float(step), 1)
+    ratio = Fraction(rate, SAMPLE_RATE)
+    period = max(float(ratio), 1)
     half = int(np.ceil(_ZERO_CROSSINGS * period))
-    phases = np.arange(step.denominator)[:, None] / step.denominator
+    phases = np.arange(ratio.denominator)[:, None] / ratio.denominator
     x = (np.arange(1 - half, half + 1) - phases) / period
     window = np.i0(_KAISER_BETA * np.sqrt(np.maximum(1 - (x / _ZERO_CROSSINGS) ** 2, 0)))
     exact = np.sinc(x) * window * (np.abs(x) < _ZERO_CROSSINGS)
@@ -70,8 +70,8 @@ def _amplified(data: bytes, form: Format) -> NDArray[np.int64]:
 
 def _resampled(signal: NDArray[np.int64], rate: int) -> NDArray[np.int64]:
     """One block. `signal` starts with as many earlier samples as the filter has taps."""
-    taps, step = polyphase_filter(rate), Fraction(rate, SAMPLE_RATE)
-    starts, phases = np.divmod(np.arange(BLOCK) * step.numerator, step.denominator)
+    taps, ratio = polyphase_filter(rate), Fraction(rate, SAMPLE_RATE)
+    starts, phases = np.divmod(np.arange(BLOCK) * ratio.numerator, ratio.denominator)
     sums = (sliding_window_view(signal, taps.shape[1])[starts] * taps[phases]).sum(axis=1)
     return np.asarray(np.clip(sums + 2 ** (FILTER_BITS - 1) >> FILTER_BITS, -32768, 32767))
 

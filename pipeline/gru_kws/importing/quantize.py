@@ -33,7 +33,7 @@ from gru_kws.model.scaling import Scaling
 MAX_STEPS = 50_000  # that run through the network; the inputs' ranges come from all the data
 HEADROOM = 2  # no value saturates nearer than this times its calibrated range
 MARGIN = 0.75  # of the tolerance. Nearer to it, other data than the calibration would pass it.
-_MIN_OUTPUT_STEPS = 256  # over an output's range
+_MIN_OUTPUT_CODES = 256  # over an output's range
 _LARGEST_WEIGHT = 64  # beyond it, a sum's last bits are noise, and soon it could overflow
 _LARGEST_LOGIT = 32768 >> LOGIT_BITS
 _ONE = 1 << FEATURE_BITS
@@ -164,9 +164,9 @@ def _with_outputs_in_range(
         and 2 <= peak <= _LARGEST_LOGIT / HEADROOM
     ):
         common = 1.0  # so that the logits are those of the Keras model
-    steps = spans[spans > 0] / common * 2**LOGIT_BITS
+    codes = spans[spans > 0] / common * 2**LOGIT_BITS
     *chain, head = network.chain
-    if classifies or (steps >= _MIN_OUTPUT_STEPS).all():
+    if classifies or (codes >= _MIN_OUTPUT_CODES).all():
         head, scaling = _giving(head, common), replace(scaling, output=common)
     else:
         offsets = counted.mean(axis=(0, 1)).astype(np.float32).astype(np.float64)

@@ -1,4 +1,4 @@
-"""Rounds weights to their int8 steps so that the errors cancel on the calibration data.
+"""Rounds weights to int8 so that the errors cancel on the calibration data.
 
 A layer's inputs move together, so what one weight loses in rounding can be added to those that are
 not rounded yet. The method is GPTQ (Frantar and others, 2022). The biases take the mean error.
@@ -14,18 +14,18 @@ _DAMPING = 0.01  # of the mean variance; it keeps the weights near their values 
 
 
 def _rounded(kernel: Floats, x: Floats) -> tuple[Floats, Floats]:
-    """For inputs x [count, n]: the kernel [n, units] on its steps, and what to add to the bias."""
+    """For inputs x [count, n]: the kernel [n, units] once rounded, and what to add to the bias."""
     mean = x.mean(axis=0, dtype=np.float64)  # in float32, the covariance can come out indefinite
     centred = x - mean
     covariance = centred.T @ centred / len(x)
     damping = _DAMPING * np.diag(covariance).mean() or 1.0
     upper = np.linalg.cholesky(np.linalg.inv(covariance + damping * np.eye(len(kernel)))).T
     peaks, peak_rows = np.abs(kernel).max(axis=0), np.abs(kernel).argmax(axis=0)
-    steps = np.where(peaks > 0, peaks, 1) / 127
+    scales = np.where(peaks > 0, peaks, 1) / 127
     weights = kernel.astype(np.float64)
     for row in range(len(weights)):
-        rounded = np.rint(weights[row] / steps).clip(-127, 127) * steps
-        # The converter finds the step again from the largest weight, and zeros may be pruned ones.
+        rounded = np.rint(weights[row] / scales).clip(-127, 127) * scales
+        # The converter finds the scale again from the largest weight, and zeros may be pruned ones.
         rounded = np.where((peak_rows == row) | (kernel[row] == 0), kernel[row], rounded)
         error = (weights[row] - rounded) / upper[row, row]
         weights[row] = rounded

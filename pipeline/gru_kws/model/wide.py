@@ -15,9 +15,9 @@ from gru_kws.model.floating import DenseWeights, FloatNetwork, Floats, GruWeight
 
 def _rows(kernel: Floats, bias: Floats) -> formats.Rows:
     scales = np.maximum(np.abs(kernel).max(axis=0).astype(np.float64), 1e-30) / 127
-    steps = (kernel / scales).T
-    whole = np.rint(steps)
-    fine = np.rint((steps - whole) * 2**FINE_BITS)
+    scaled = (kernel / scales).T
+    whole = np.rint(scaled)
+    fine = np.rint((scaled - whole) * 2**FINE_BITS)
     return formats.Rows(
         whole.astype(np.int8), scales, bias.astype(np.float64), fine.astype(np.int8)
     )

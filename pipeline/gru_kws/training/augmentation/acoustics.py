@@ -1,4 +1,7 @@
-"""What voices, rooms and microphones do to a spectrogram of powers [frames, bands]."""
+"""What voices, rooms and microphones do to a spectrogram of powers [frames, bands].
+
+`evaluation/conditions.py` simulates them again on samples, as the independent test of these.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +20,7 @@ from gru_kws.training.corpus.spectrogram import FRAME_RATE, Codes
 from gru_kws.training.jit import compiled
 
 _FINE = 16
-"""Codes are interpolated between bands in this many steps."""
+"""Codes are interpolated between bands in this many parts."""
 _POWERS = spectrogram.decode(np.arange(256 * _FINE) / _FINE)
 _WARPS_PER_OCTAVE, _WARP_OCTAVES = 48, 3
 _ECHO_SECONDS = 0.7
@@ -74,8 +77,8 @@ class Acoustics:
         self.frame_rate = SAMPLE_RATE / front_end.hop
         self._widths = np.gradient(self._hertz) / (SAMPLE_RATE / 2)
         bands = np.arange(front_end.bands)
-        steps = np.arange(-_WARP_OCTAVES * _WARPS_PER_OCTAVE, _WARP_OCTAVES * _WARPS_PER_OCTAVE + 1)
-        sources = self._hertz / 2 ** (steps[:, None] / _WARPS_PER_OCTAVE)
+        warps = np.arange(-_WARP_OCTAVES * _WARPS_PER_OCTAVE, _WARP_OCTAVES * _WARPS_PER_OCTAVE + 1)
+        sources = self._hertz / 2 ** (warps[:, None] / _WARPS_PER_OCTAVE)
         places = np.rint(np.interp(sources, self._hertz, bands) * _FINE)
         self._places = places.clip(0, bands[-1] * _FINE - 1).astype(np.uint32)
         self._ripples = np.cos(np.pi * np.outer(np.arange(1, 7), bands / bands[-1]))
@@ -104,9 +107,9 @@ class Acoustics:
         self, scene: Floats, codes: Codes, seconds: float, tempo: float, warp: float, gain: float
     ) -> None:
         """Add a sound that begins at `seconds`. `warp` multiplies its frequencies."""
-        step = round((math.log2(warp) + _WARP_OCTAVES) * _WARPS_PER_OCTAVE)
+        row = round((math.log2(warp) + _WARP_OCTAVES) * _WARPS_PER_OCTAVE)
         rate = tempo * FRAME_RATE / self.frame_rate
-        _add(scene, codes, seconds * self.frame_rate, rate, self._places[step], gain**2, _POWERS)
+        _add(scene, codes, seconds * self.frame_rate, rate, self._places[row], gain**2, _POWERS)
 
     def _white_noise(self, frames: int, rng: Random) -> Floats:
         """With a power of 1."""

@@ -134,7 +134,7 @@ class Composer:
             seconds += (len(codes) - 0.5) / FRAME_RATE / tempo
             first, segment = 0, rng.choice(segments) if rng.random() < 0.7 else segment
 
-    def _step_levels(self, scene: Floats, sounds: Sequence[Placed], rng: Random) -> None:
+    def _vary_levels(self, scene: Floats, sounds: Sequence[Placed], rng: Random) -> None:
         """Change the level of everything in the longer pauses."""
         pairs = itertools.pairwise(sounds)
         pauses = [(a.end + b.start) / 2 for a, b in pairs if b.start - a.end > 0.45]
@@ -187,7 +187,7 @@ class Composer:
         if rng.random() < settings.automatic_gain:
             acoustics.automatic_gain(scene, rng)
         elif rng.random() < 0.4:
-            self._step_levels(scene, sounds, rng)
+            self._vary_levels(scene, sounds, rng)
         low, high = settings.level_dbfs
         level = FULL_SCALE * amplitude(rng.triangular(low, high, high - (high - low) / 3))
         logs = spectrogram.log_bands(scene * np.float32(level**2))
