@@ -15,7 +15,7 @@ from gru_kws.fixed.settings import Network
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.training_settings import Training
-from gru_kws.training import first_thresholds
+from gru_kws.training import thresholds
 from gru_kws.training.job import Folders
 from gru_kws.training.planning.one_network import plan
 from gru_kws.training.planning.settings import FINE_TUNING
@@ -90,14 +90,14 @@ def test_a_folder_that_the_dictionary_lacks_gets_an_output_and_a_recipe_overrule
 
 def guessed(recipe=None, **options):
     job = plan(recipe or Recipe(), Folders(), **options)
-    return dict(zip(job.recipe.words, first_thresholds.guess(job), strict=True))
+    return dict(zip(job.recipe.words, thresholds.priors(job), strict=True))
 
 
 def test_before_it_is_measured_each_phrase_has_a_threshold_of_its_own():
     wake, command = gru_kws.new(["lights on"], wake="hey lamp").thresholds
     got = guessed(say=["lights on", "lamp"], wake="hey lamp")
     assert wake < got["hey lamp"] < 2 * wake
-    assert (got["lights on"], got["lamp"]) == (command, first_thresholds.COMMAND)
+    assert (got["lights on"], got["lamp"]) == (command, thresholds.COMMAND)
     assert guessed(say=["lights on"], wake="rob") == {"lights on": command, "rob": 0.7}
     assert guessed(say=["and then"])["and then"] == 0.45 > 2 * got["hey lamp"]
     among_many = guessed(say=["hey lamp"], base=gru_kws.load())["hey lamp"]
@@ -109,7 +109,7 @@ def test_before_it_is_measured_each_phrase_has_a_threshold_of_its_own():
 def test_a_word_keeps_its_threshold_only_in_the_same_role(shipped):
     base = gru_kws.new(["lights on", "stop"], wake="hey lamp")
     got = guessed(wake="stop", base=base)
-    assert (got["lights on"], got["stop"]) == (base.thresholds[1], first_thresholds.WORD)
+    assert (got["lights on"], got["stop"]) == (base.thresholds[1], thresholds.WORD)
     got = guessed(Recipe(pronunciations={"yes": ("Y EH S",)}), say=["lamp"], base=shipped)
     assert got["yes"] != shipped.thresholds[0]
     assert got["no"] == shipped.thresholds[1]

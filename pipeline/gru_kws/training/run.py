@@ -7,14 +7,12 @@ from pathlib import Path
 
 from gru_kws.creating import cascade
 from gru_kws.evaluation import learned
-from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.evaluation.stored import with_background
-from gru_kws.evaluation.thresholds import Calibration, calibrate
 from gru_kws.files import cache_folder
 from gru_kws.model import folder
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.model import Model
-from gru_kws.training import card, first_thresholds
+from gru_kws.training import card, thresholds
 from gru_kws.training.augmentation.acoustics import Acoustics
 from gru_kws.training.augmentation.noises import synthetic_noise
 from gru_kws.training.augmentation.sampling import Corpus, Sampler
@@ -31,8 +29,57 @@ _CALIBRATION_SCENES = 48
 _SYNTHETIC_NOISES = 150
 
 
-def _tell(text: str) -> None:
-    print(text, file=sys.stderr)
+def train(job: Job | Model, out: Path, wake: Job | Model | None = None) -> Model:
+    """An interrupted run goes on from its last checkpoint when it is given the same job again.
+
+    With a `wake` phrase's own, the model gets two networks. One of them may be trained already.
+    """
+    done = [_trained(it) if isinstance(it, Job) else (it, None) for it in (wake, job) if it]
+    model = done[-1][0]
+    if wake:
+        model = cascade.joined(cascade.wake_part(done[0][0]), model)
+    folder.save(model, out, retrained=True)
+    for checkpoint in filter(None, (checkpoint for _, checkpoint in done)):
+        checkpoint.unlink(missing_ok=True)
+    return model
+
+
+def _trained(job: Job) -> tuple[Model, Path]:
+    """The model, and the checkpoint that it came from."""
+    voices = speech.choose_voices(job)
+    _tell(f"Voices: {', '.join(voice.name for voice in voices) or 'none, as espeak-ng is missing'}")
+    validation = recordings.read_validation(job)
+    with open_cache(job.recipe.front_end) as cache:
+        recorded = recordings.read_training(job, cache)
+        _tell_recorded(job, recorded)
+        synthesized = speech.synthesize(job, voices, cache)
+        composer = mix(job, recorded, synthesized, cache)
+        checkpoint = _checkpoint(job, composer)
+        network = fit(job, composer, checkpoint)
+        _tell("Quantizing, and setting the thresholds")
+        model = _quantized(job, network, composer)
+
+    calibration = thresholds.choose(model, job, validation)
+    model = replace(
+        calibration.model,
+        card=card.write(job, recorded, synthesized, calibration),
+        metrics=calibration.model.metrics | learned.metrics(job.base, job.data["clips"].train),
+    )
+    if job.recipe.training.store_outputs:
+        model = with_background(model, validation)
+    _tell(*(f"{name}: {value}" for name, value in calibration.evaluation.rows()), calibration.note)
+    return model, checkpoint
+
+
+def _tell(*lines: str) -> None:
+    sys.stderr.writelines(f"{line}\n" for line in lines)
+
+
+def _tell_recorded(job: Job, recorded: Recorded) -> None:
+    for name, word in recorded.words.items():
+        kind = "" if name in job.vocabulary.taught else " (not a keyword)"
+        _tell(f"{name}{kind}: {word.describe()}")
+    _tell(*recorded.left_out.lines())
 
 
 def _balanced(folders: Sequence[Sequence[Segment]]) -> list[Segment]:
@@ -88,70 +135,9 @@ def fit(job: Job, composer: Composer, checkpoint: Path) -> FloatNetwork:
     return learner.network
 
 
-def convert(
-    job: Job, network: FloatNetwork, composer: Composer, thresholds: Sequence[float]
-) -> Model:
+def _quantized(job: Job, network: FloatNetwork, composer: Composer) -> Model:
     from gru_kws.model.convert import to_tflite
 
-    calibration = composer.batch(_CALIBRATION_SCENES, "calibration").features.swapaxes(0, 1)
-    return Model.create(
-        job.recipe,
-        job.recipe.words,
-        network,
-        to_tflite(network, calibration),
-        thresholds,
-        trained_words=job.vocabulary.outputs,
-    )
-
-
-def finish(
-    model: Model, job: Job, recorded: Recorded, synthesized: Synthesized, validation: EvaluationSet
-) -> tuple[Model, Calibration]:
-    """Set the thresholds, and write the card."""
-    calibration = calibrate(model, validation, kept=first_thresholds.kept(job))
-    model = replace(calibration.model, card=card.write(job, recorded, synthesized, calibration))
-    model = replace(
-        model, metrics=model.metrics | learned.metrics(job.base, job.data["clips"].train)
-    )
-    if job.recipe.training.store_outputs:
-        model = with_background(model, validation)
-    return model, calibration
-
-
-def _trained(job: Job) -> tuple[Model, Path]:
-    """The model, and the checkpoint that it came from."""
-    voices = speech.choose_voices(job)
-    _tell(f"Voices: {', '.join(voice.name for voice in voices) or 'none, as espeak-ng is missing'}")
-    validation, thresholds = recordings.read_validation(job), first_thresholds.guess(job)
-    with open_cache(job.recipe.front_end) as cache:
-        recorded = recordings.read_training(job, cache)
-        for name, word in recorded.words.items():
-            kind = "" if name in job.vocabulary.taught else " (not a keyword)"
-            _tell(f"{name}{kind}: {word.describe()}")
-        for line in recorded.left_out.lines():
-            _tell(line)
-        synthesized = speech.synthesize(job, voices, cache)
-        composer = mix(job, recorded, synthesized, cache)
-        checkpoint = _checkpoint(job, composer)
-        network = fit(job, composer, checkpoint)
-        _tell("Quantizing, and setting the thresholds")
-        model = convert(job, network, composer, thresholds)
-    model, calibration = finish(model, job, recorded, synthesized, validation)
-    rows = calibration.evaluation.rows()
-    _tell("\n".join([*(f"{name}: {value}" for name, value in rows), calibration.note]))
-    return model, checkpoint
-
-
-def train(job: Job | Model, out: Path, wake: Job | Model | None = None) -> Model:
-    """An interrupted run goes on from its last checkpoint when it is given the same job again.
-
-    With a `wake` phrase's own, the model gets two networks. One of them may be trained already.
-    """
-    done = [_trained(it) if isinstance(it, Job) else (it, None) for it in (wake, job) if it]
-    model = done[-1][0]
-    if wake:
-        model = cascade.joined(cascade.wake_part(done[0][0]), model)
-    folder.save(model, out, retrained=True)
-    for checkpoint in filter(None, (checkpoint for _, checkpoint in done)):
-        checkpoint.unlink(missing_ok=True)
-    return model
+    typical = composer.batch(_CALIBRATION_SCENES, "calibration").features.swapaxes(0, 1)
+    recipe, file = job.recipe, to_tflite(network, typical)
+    return Model.create(recipe, recipe.words, network, file, trained_words=job.vocabulary.outputs)

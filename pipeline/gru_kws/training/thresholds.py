@@ -1,7 +1,12 @@
-"""The thresholds of a model before it is measured. They stay if there is too little speech."""
+"""The thresholds of a model that has just been trained."""
+
+from dataclasses import replace
 
 from gru_kws.evaluation import stored
+from gru_kws.evaluation.evaluation_set import EvaluationSet
+from gru_kws.evaluation.thresholds import Calibration, calibrate
 from gru_kws.model import folder
+from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
 from gru_kws.training.job import Job
 
@@ -17,7 +22,7 @@ def _role(recipe: Recipe, word: str) -> tuple[object, ...]:
     return recipe.needs_wake(word), recipe.is_typed(word), recipe.pronunciations.get(word)
 
 
-def kept(job: Job) -> dict[str, float]:
+def _kept(job: Job) -> dict[str, float]:
     """Those of the base's words that are listened for when and as they were before."""
     if not job.base:
         return {}
@@ -28,7 +33,7 @@ def kept(job: Job) -> dict[str, float]:
     }
 
 
-def guess(job: Job) -> list[float]:
+def priors(job: Job) -> list[float]:
     """From what `new` would choose, since the right ones differ fourfold among phrases."""
     recipe, base, trained = job.recipe, job.base, {}
     if base and base.background:
@@ -49,4 +54,9 @@ def guess(job: Job) -> list[float]:
                 found[word] = min(choice.threshold**share, _HIGHEST_FOR_PHRASE)
             elif word in trained:
                 found[word] = choice.threshold
-    return list((found | kept(job)).values())
+    return list((found | _kept(job)).values())
+
+
+def choose(model: Model, job: Job, validation: EvaluationSet) -> Calibration:
+    """Measured on `validation`. Where that has too little speech, they stay at their `priors`."""
+    return calibrate(replace(model, thresholds=tuple(priors(job))), validation, kept=_kept(job))
