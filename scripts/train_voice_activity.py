@@ -30,7 +30,6 @@ HOPS = 500
 SAMPLES = HOPS * va.HOP
 ONE = 1 << va.VALUE_BITS
 WARM_UP_HOPS = 25
-BATCH = 48
 ROOM_SOUNDS = ("rain", "clock", "fire")
 """ESC-10's sounds that go on for hours in a home."""
 VOICES = ("baby", "dog", "rooster", "person", "chainsaw")
@@ -155,57 +154,14 @@ def scene(speech: Sequence[Floats], kind: Ambience, rng: Random) -> tuple[Ints, 
 
 def dataset(
     speech: Sequence[Floats], kinds: Sequence[Ambience], scenes: int, rng: Random
-) -> tuple[Floats, Floats, Floats]:
-    """The inputs, and the two costs. Each is [hop, scene, ...]."""
+) -> tuple[Floats, Floats]:
+    """The inputs, and the two costs. Both are [scene, hop, ...]."""
     chosen = rng.choice(len(kinds), scenes, p=[kind.share for kind in kinds])
     mixed = [scene(speech, kinds[kind], rng) for kind in chosen]
     all_levels, missed, woken = (np.stack(part, axis=1) for part in zip(*mixed, strict=True))
     background = va.NoiseFloor(all_levels[0])
     values = np.array([background.inputs(hop_levels) for hop_levels in all_levels], np.float32)
-    return values / np.float32(ONE), missed, woken
-
-
-def gradient(rows: Floats, values: Floats, missed: Floats, woken: Floats) -> tuple[float, Floats]:
-    """The weighted cross-entropy, and its gradient through time. The last column is the bias."""
-    state, limit = slice(va.INPUTS, -1), va.STATE_LIMIT / ONE
-    before = np.concatenate([values, np.zeros((*missed.shape, va.UNITS + 1), np.float32)], axis=2)
-    before[..., -1] = 1
-    after = before.copy()
-    for t in range(len(values)):
-        after[t, :, state] = np.minimum(np.maximum(before[t] @ rows[:-1].T, 0), limit)
-        before[t + 1 : t + 2, :, state] = after[t, :, state]
-    scores = after @ rows[-1]
-    loss = missed * np.logaddexp(0, -scores) + woken * np.logaddexp(0, scores)
-    d_scores = ((missed + woken) * (1 + np.tanh(scores / 2)) / 2 - missed) / missed.size
-    d_sums = d_scores[..., None] * rows[-1, state]
-    passes = (after[..., state] > 0) & (after[..., state] < limit)
-    carried = np.zeros_like(d_sums[0])
-    for t in reversed(range(len(values))):
-        d_sums[t] = (d_sums[t] + carried) * passes[t]
-        carried = d_sums[t] @ rows[:-1, state]
-    both = [np.tensordot(d, x, ((0, 1), (0, 1))) for d, x in [(d_sums, before), (d_scores, after)]]
-    return float(loss.mean()), np.vstack(both)
-
-
-def fit(data: tuple[Floats, Floats, Floats], steps: int, rng: Random) -> Floats:
-    """Adam, with a learning rate that falls to zero."""
-    rows = rng.normal(0, 0.1, (va.UNITS + 1, va.INPUTS + va.UNITS + 1)).astype(np.float32)
-    rows[:-1, va.INPUTS : -1] = rows[:-1, va.INPUTS : -1] / 3 + np.diag(
-        np.linspace(0, 0.9, va.UNITS)
-    )
-    mean, square, losses = np.zeros_like(rows), np.zeros_like(rows), []
-    for step in range(1, steps + 1):
-        batch = rng.integers(data[0].shape[1], size=BATCH)
-        loss, slope = gradient(rows, data[0][:, batch], data[1][:, batch], data[2][:, batch])
-        slope /= max(float(np.linalg.norm(slope)) / 0.2, 1)
-        mean += 0.1 * (slope - mean)
-        square += 0.01 * (slope**2 - square)
-        rate = 0.01 * min(step / 100, 1 - step / steps)
-        rows -= rate * (mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8) + 0.02 * rows)
-        losses.append(loss)
-        if step % 500 == 0:
-            print(f"step {step}: loss {np.mean(losses[-500:]):.4f}", flush=True)
-    return rows
+    return values.swapaxes(0, 1) / np.float32(ONE), np.stack([missed.T, woken.T], axis=2)
 
 
 def backgrounds(esc10: Path, household: Path, music: Path, rng: Random) -> list[Ambience]:
@@ -225,11 +181,9 @@ def backgrounds(esc10: Path, household: Path, music: Path, rng: Random) -> list[
     ]
 
 
-def write(rows: Floats, out: Path) -> None:
-    fixed = np.rint(rows[:, :-1] * 2**va.WEIGHT_BITS).astype(int)
-    bias = np.rint((rows[:, -1] * ONE + 0.5) * 2**va.WEIGHT_BITS).astype(int)
-    lines = ",\n".join(f"  {row}" for row in fixed.tolist())
-    out.write_text(f'{{"rows": [\n{lines}\n], "bias": {json.dumps(bias.tolist())}}}\n', "utf-8")
+def write(weights: va.Weights, out: Path) -> None:
+    lines, bias = ",\n".join(f"  {row}" for row in weights.rows.tolist()), weights.bias.tolist()
+    out.write_text(f'{{"rows": [\n{lines}\n], "bias": {json.dumps(bias)}}}\n', "utf-8")
 
 
 def main() -> None:
@@ -243,7 +197,11 @@ def main() -> None:
     clips = corpus.only(corpus.clips(args.clips), "train")[::4]
     speech = read([*clips, *corpus.speech(args.speech)[::4]])
     kinds = backgrounds(args.esc10, args.household, args.music, rng)
-    write(fit(dataset(speech, kinds, args.scenes, rng), args.steps, rng), args.out)
+    inputs, costs = dataset(speech, kinds, args.scenes, rng)
+
+    from gru_kws.training.fitting import voice_activity  # the mixing above needs no TensorFlow
+
+    write(voice_activity.quantized(voice_activity.fit(inputs, costs, args.steps, rng)), args.out)
 
 
 if __name__ == "__main__":
