@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from gru_kws.errors import KwsError
 
 if TYPE_CHECKING:
+    import keras
     import numpy as np
     from numpy.typing import ArrayLike, NDArray
 
@@ -28,11 +29,13 @@ __all__ = [
     "Spotter",
     "detect",
     "evaluate",
+    "features",
     "generate",
     "load",
     "new",
     "predict",
     "save",
+    "to_keras",
 ]
 
 Place = str | PathLike[str]
@@ -118,6 +121,34 @@ def predict(model: Model, sequences: ArrayLike, *, on: str = "host") -> NDArray[
     from gru_kws.importing import inference
 
     return inference.predict(open_engine(on, model), sequences)
+
+
+def to_keras(model: Model) -> keras.Model:
+    """A spotter's float network, from a batch of `features` to logits. It needs the `train` extra.
+
+    `gru-kws import --from` takes it back. A wake phrase's own network is `model.wake_model`'s.
+    """
+    model.require_audio("to_keras")
+    from gru_kws.training.fitting.network import to_keras
+
+    return to_keras(model.floating)
+
+
+def features(model: Model, recording: Place | Pcm) -> NDArray[np.float32]:
+    """What a spotter's network takes for a recording: [network steps, inputs]."""
+    import numpy as np
+
+    from gru_kws.data import audio
+    from gru_kws.fixed.network import FEATURE_BITS
+    from gru_kws.targets.features import compiled_features
+
+    model.require_audio("features")
+    pcm = recording if isinstance(recording, np.ndarray) else audio.read(Path(recording))
+    if pcm.dtype != np.int16 or pcm.ndim != 1:
+        raise KwsError(f"samples are int16 in one row, and these are {pcm.dtype} {list(pcm.shape)}")
+    values, inputs = compiled_features(model.recipe.front_end)(pcm[None]), model.network.inputs
+    steps = values.reshape(-1)[: values.size // inputs * inputs].reshape(-1, inputs)
+    return np.asarray(steps / 2**FEATURE_BITS, np.float32)
 
 
 def _paths(places: Places) -> list[Path]:
