@@ -65,12 +65,15 @@ def new(
     recipe: Place | None = None,
     sentences: Place | None = None,
     wake_model: Model | None = None,
+    language: str | None = None,
 ) -> Model:
     """A model of typed phrases, as `gru-kws new` makes it. Its metrics["phrases"] describe them."""
     from gru_kws.creating.new import new_model
-    from gru_kws.model.recipe import read_recipe
+    from gru_kws.creating.typed import with_language
+    from gru_kws.model.recipe import Recipe, read_recipe
 
-    own = None if recipe is None else read_recipe(Path(recipe))
+    own = Recipe() if recipe is None else read_recipe(Path(recipe))
+    own = own if language is None else with_language(own, language)
     texts, files = (
         [say] if isinstance(say, str) else list(say),
         [Path(sentences)] if sentences else [],

@@ -39,8 +39,8 @@ def test_text_becomes_the_words_that_are_said(text, said):
 
 
 @pytest.mark.parametrize("text", ["привет", "hey 小爱", "مرحبا", "lamp ٣"])
-def test_other_scripts_are_sent_to_train(text):
-    with pytest.raises(KwsError, match="gru-kws train"):
+def test_other_scripts_need_their_language(text):
+    with pytest.raises(KwsError, match="--language"):
         words(text)
 
 

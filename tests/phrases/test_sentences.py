@@ -141,7 +141,7 @@ lists:
       - {in: fan, context: {domain: fan}}
 """)
     made = grammar(said + of_templates(["(stop|halt)"]))
-    assert (said.labels, said.language) == (("Switch", "Level"), "en")
+    assert (said.labels, said.code) == (("Switch", "Level"), "en-gb")
     slots = {"state": "on", "name": "light.desk", "area": "here", "urgent": True}
     assert parse(made, "Could you turn on the lamps? Thanks!") == ("Switch", slots)
     assert parse(made, "switch on lamp in the porch")[1] == slots | {"area": "porch"}
@@ -189,7 +189,7 @@ def test_a_file_from_windows(read, encoding):
         (file("(a;b;c;d;e;f;g;h;i)"), "at most 8 parts"),
         (file(" ".join(f"{{1..2:s{n}}}" for n in range(32))), "32 slots"),
         (file("Küche an"), "not English"),
-        (file("an", "language: de"), "`language: de`"),
+        (file("an", "language: Deutsch"), "not the code of a language"),
         (file("go", block="slot: {a: 1}"), "Do.data.1.slot is not a field"),
         (file("go", block="slots: {a: [1, 2]}"), "slots.a must be one text"),
         (file("go", "intents: {}"), "line 6: 'intents' comes twice"),
@@ -276,7 +276,6 @@ def test_a_function_word_is_weak_unless_a_meaning_rests_on_it(templates, weak):
     made = of(*templates)
     used = {word for text in real(made) for word in text.split()}
     assert sorted(w.text for w in made.words if w.weak and w.text in used) == weak.split()
-    assert sorted(sentences.weak_words(of_templates(templates)) & used) == weak.split()
 
 
 def test_a_word_can_be_overruled():

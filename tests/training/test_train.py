@@ -166,7 +166,7 @@ def test_the_model_to_start_from_is_never_replaced(cli, words, tmp_path, shipped
         (["words", "--recipe", "stored.toml"], "need network.phonemes = true"),
         (["--say", "two", "--say", "too"], "'two' and 'too'"),
         (["words", "--recipe", "hop.toml", "--teacher", "default"], "the teacher's [front_end]"),
-        (["--say", "开灯", "--from", "default"], "synthesis.language"),
+        (["--say", "开灯", "--from", "default"], "--language"),
         (["--say", "it goes on and on for much longer than any command does"], "too long"),
         (["words", "--out", "."], "README.md is not part of an earlier model"),
     ],

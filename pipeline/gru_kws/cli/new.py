@@ -1,4 +1,4 @@
-"""Make a model of typed English phrases and sentences in seconds, with no training."""
+"""Make a model of typed phrases and sentences in seconds, with no training."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -6,9 +6,8 @@ from pathlib import Path
 
 from gru_kws.cli import options
 from gru_kws.creating import new
-from gru_kws.errors import KwsError
 from gru_kws.model import folder
-from gru_kws.model.recipe import Recipe, parse_recipe, read_recipe
+from gru_kws.model.recipe import Recipe, parse_recipe
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,13 +30,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         "shipped network that hears these phrases best)",
     )
     parser.add_argument(
-        "--pronounce",
-        action="append",
-        default=[],
-        metavar="TEXT=PHONEMES",
-        help='how a phrase or a word is said, such as "kiri=K IH R IY"; repeat it for variants',
-    )
-    parser.add_argument(
         "--false-alarms",
         type=float,
         metavar="N",
@@ -49,16 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _recipe(args: Namespace) -> Recipe:
-    table = (read_recipe(args.recipe) if args.recipe else Recipe()).model_dump(exclude_unset=True)
-    given: dict[str, list[str]] = {}
-    for each in args.pronounce:
-        text, equals, phonemes = each.rpartition("=")
-        if not equals:
-            raise KwsError(
-                f'--pronounce takes TEXT=PHONEMES, such as "lamp=L AE M P", not {each!r}'
-            )
-        given.setdefault(text, []).append(phonemes)
-    table["pronunciations"] = table.get("pronunciations", {}) | given
+    table = options.recipe(args).model_dump(exclude_unset=True)
     if args.false_alarms is not None:
         table.setdefault("budget", {})["false_alarms_per_hour"] = args.false_alarms
     return parse_recipe(table, "the options")

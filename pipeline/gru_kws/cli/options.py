@@ -9,8 +9,10 @@ from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.engines import Engine, Event, engine_names, open_engine
 from gru_kws.errors import KwsError
 from gru_kws.fixed.detector import DEFAULT_SENSITIVITY, ONE
+from gru_kws.language.languages import tidy_code
 from gru_kws.listen.clips import ClipFolder
 from gru_kws.model.model import Model
+from gru_kws.model.recipe import Recipe, parse_recipe, read_recipe
 from gru_kws.targets.boards import board_names
 
 
@@ -90,8 +92,37 @@ def add_sentences(parser: ArgumentParser) -> None:
         help="intents with slots, in Home Assistant's YAML format",
     )
     parser.add_argument(
+        "--language",
+        metavar="CODE",
+        help="that of the text, such as de or pt-BR (default: the sentence file's, or English)",
+    )
+    parser.add_argument(
+        "--pronounce",
+        action="append",
+        default=[],
+        metavar="TEXT=PHONEMES",
+        help='how a phrase or a word is said, such as "kiri=K IH R IY"; repeat it for variants',
+    )
+    parser.add_argument(
         "--wake-model", metavar="MODEL", help="a wake phrase with its own network and threshold"
     )
+
+
+def recipe(args: Namespace) -> Recipe:
+    """That of --recipe, under what add_sentences' options state."""
+    table = (read_recipe(args.recipe) if args.recipe else Recipe()).model_dump(exclude_unset=True)
+    given: dict[str, list[str]] = {}
+    for each in args.pronounce:
+        text, equals, phonemes = each.rpartition("=")
+        if not equals:
+            raise KwsError(
+                f'--pronounce takes TEXT=PHONEMES, such as "lamp=L AE M P", not {each!r}'
+            )
+        given.setdefault(text, []).append(phonemes)
+    table["pronunciations"] = table.get("pronunciations", {}) | given
+    if args.language is not None:
+        table.setdefault("synthesis", {})["language"] = tidy_code(args.language)
+    return parse_recipe(table, "the options")
 
 
 def print_event(event: Event, file: str | None, as_json: bool) -> None:

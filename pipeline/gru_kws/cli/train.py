@@ -12,7 +12,6 @@ from pathlib import Path
 from gru_kws.cli import options
 from gru_kws.files import spare_inputs
 from gru_kws.model import folder
-from gru_kws.model.recipe import Recipe, read_recipe
 from gru_kws.training.job import Folders, Job
 from gru_kws.training.planning import two_networks
 from gru_kws.training.planning.one_network import plan
@@ -55,7 +54,7 @@ def run(args: Namespace) -> None:
     named = args.base, args.teacher, args.wake_model
     spare_inputs(args.out, args.recipe, *(folder.locate(name) for name in named if name))
     folder.check_save(args.out, retrained=True)
-    recipe = read_recipe(args.recipe) if args.recipe else Recipe()
+    recipe = options.recipe(args)
     if args.voices:
         synthesis = recipe.synthesis.model_copy(update={"piper_voices": tuple(args.voices)})
         recipe = recipe.model_copy(update={"synthesis": synthesis})

@@ -11,6 +11,7 @@ from gru_kws.errors import KwsError
 from gru_kws.evaluation import learned, stored
 from gru_kws.evaluation.calibrator import Choice
 from gru_kws.fixed.settings import MAX_WORDS
+from gru_kws.language.base import primary
 from gru_kws.model import folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
@@ -45,8 +46,11 @@ def _trained_outputs(base: Model, phrases: Sequence[str], given: Typed) -> dict[
 
     Only the decoder can tell "on" from the end of "lights on".
     """
-    trained = {spoken(word): word for word in base.own_words if not base.recipe.is_typed(word)}
-    said = {label: spoken(label) for label in phrases}
+    language = given.intents.language
+    if primary(language.code) != primary(base.recipe.language.code):
+        return {}
+    trained = {spoken(w, language): w for w in base.own_words if not base.recipe.is_typed(w)}
+    said = {label: spoken(label, language) for label in phrases}
     grammar = sentences.grammar(given.intents)
     others = [*said.values(), *(f" {word} " for word in grammar.real_words())]
     return {
@@ -81,9 +85,10 @@ def new_model(
     wake_model: Model | None = None,
 ) -> Model:
     """`files` hold sentences. The recipe's words and wake phrase count where none are given."""
-    own, wake_model = recipe or Recipe(), wake_model and cascade.wake_part(wake_model)
+    own = typed.settle_language(recipe or Recipe(), files, base)
+    language, wake_model = own.language, wake_model and cascade.wake_part(wake_model)
     wake = _wake_phrase(own.wake if wake is None else wake, wake_model)
-    given = Typed.read(say or own.words, files)
+    given = Typed.read(say or own.words, files, language)
     # A saved recipe's words include the names of its intents.
     commands = [t for t in given.phrases if t != wake and (say or t not in given.intents.labels)]
     labels = [*([] if wake is None else [wake]), *commands, *given.intents.labels]
@@ -103,7 +108,8 @@ def new_model(
     trained = {
         k: v for k, v in _trained_outputs(base, phrases, given).items() if k not in overruled
     }
-    lexicon.refuse_homophones([text for text in phrases if text not in overruled])
+    if language.is_english:
+        lexicon.refuse_homophones([text for text in phrases if text not in overruled])
 
     budget = {"false_alarms_per_hour": default_budget(labels, wake)}
     table = base.settings_under(own, {"budget": budget}) | {"words": labels, "wake": wake}
@@ -127,7 +133,7 @@ def new_model(
         Phrase(
             label,
             model.recipe.pronunciations.get(label, ()),
-            tuple(lexicon.guessed_words(label)) if label in set(decoded) - set(overruled) else (),
+            tuple(language.guessed_words(label)) if label in set(decoded) - set(overruled) else (),
             choice.threshold,
             choice.false_alarms_per_hour,
             choice.within_budget,

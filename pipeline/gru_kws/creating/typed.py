@@ -10,16 +10,50 @@ from typing import Self
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import RIVAL, Grammar, Word
-from gru_kws.language import pronunciation
+from gru_kws.fixed.settings import Decoder
+from gru_kws.language import languages
+from gru_kws.language.base import Language, primary
+from gru_kws.language.languages import ENGLISH
+from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases import lexicon, sentences
 from gru_kws.phrases.sentences import Sentences
 
 Pronunciations = Mapping[str, tuple[str, ...]]
+FOREIGN_DECODER = {
+    "blank_penalty": 1.75,
+    "prior_weight": 0.75,
+    "word_cost": 3.0,
+    "word_slack": 4.0,
+    "least_margin": 2.0,
+}
+"""The network learned only English. Another language's words fit worse, and their rivals better."""
 
 
 def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
+
+
+def with_language(recipe: Recipe, code: str) -> Recipe:
+    synthesis = recipe.synthesis.model_copy(update={"language": languages.tidy_code(code)})
+    return recipe.model_copy(update={"synthesis": synthesis})
+
+
+def settle_language(recipe: Recipe, files: Sequence[Path], base: Model | None) -> Recipe:
+    """With the recipe's own language, or else that of the sentence files, or else the base's.
+
+    The decoder's settings suit that language, unless the recipe or a like base has its own.
+    """
+    if "language" not in recipe.synthesis.model_fields_set:
+        usual = (base.recipe if base else recipe).synthesis.language
+        stated = sum(map(sentences.read, files), Sentences()).code or usual
+        recipe = with_language(recipe, usual if primary(stated) == primary(usual) else stated)
+    english = recipe.language.is_english
+    if english == (base.recipe.language.is_english if base and base.recipe.decodes else True):
+        return recipe
+    suiting = Decoder().model_dump(include=set(FOREIGN_DECODER)) if english else FOREIGN_DECODER
+    own = recipe.decoder.model_dump(exclude_unset=True)
+    return recipe.model_copy(update={"decoder": Decoder(**suiting | own)})
 
 
 @dataclass(frozen=True)
@@ -30,10 +64,12 @@ class Typed:
     intents: Sentences
 
     @classmethod
-    def read(cls, say: Sequence[str], files: Sequence[Path] = ()) -> Self:
+    def read(
+        cls, say: Sequence[str], files: Sequence[Path] = (), language: Language = ENGLISH
+    ) -> Self:
         texts = list(dict.fromkeys(map(tidy, say)))
         templates = sentences.of_templates([*filter(sentences.is_template, texts)])
-        intents = sum(map(sentences.read, files), Sentences()) + templates
+        intents = sum(map(sentences.read, files), Sentences(code=language.code)) + templates
         return cls(tuple(text for text in texts if text not in templates.labels), intents)
 
 
@@ -45,9 +81,10 @@ class Compiled:
     notes: list[str]
 
 
-def spoken(text: str) -> str:
+def spoken(text: str, language: Language = ENGLISH) -> str:
     """The words between spaces, so that one text can be found in another."""
-    return f" {' '.join(pronunciation.words(text)) if text.isascii() else word_key(text)} "
+    readable = text.isascii() or not language.is_english
+    return f" {' '.join(language.words(text)) if readable else word_key(text)} "
 
 
 def stated(own: Pronunciations, labels: Sequence[str]) -> dict[str, tuple[str, ...]]:
@@ -71,9 +108,9 @@ def _holds(grammar: Grammar, words: Sequence[str]) -> bool:
 
 
 def refuse_wake_in_commands(phrase: str, words: Sequence[str], intents: Sentences) -> None:
-    wake = spoken(phrase)
+    wake = spoken(phrase, intents.language)
     commands = [word for word in words if word != phrase and word not in intents.labels]
-    inside = [repr(text) for text in commands if wake in spoken(text)]
+    inside = [repr(text) for text in commands if wake in spoken(text, intents.language)]
     if inside or (intents.labels and _holds(sentences.grammar(intents), wake.split())):
         raise KwsError(
             f"{inside[0] if inside else 'a sentence'} holds the wake phrase {phrase!r}: "
@@ -81,12 +118,13 @@ def refuse_wake_in_commands(phrase: str, words: Sequence[str], intents: Sentence
         )
 
 
-def _is_usual(text: str, said: Sequence[str]) -> bool:
+def _is_usual(text: str, said: Sequence[str], language: Language) -> bool:
     """Whether the phrase is said as in the dictionary, as most of a saved model's are. Only then
     are its near misses known."""
-    if not sentences.rivals_of([text]).phrases or lexicon.guessed_words(text):
+    if not sentences.rivals_of([text], language).phrases or language.guessed_words(text):
         return False
-    usual, *own = (re.findall("[A-Z/]+", each) for each in (lexicon.pronunciations(text)[0], *said))
+    first = lexicon.pronunciations(text, language=language)[0]
+    usual, *own = (re.findall("[A-Z/]+", each) for each in (first, *said))
     return usual in own
 
 
@@ -105,28 +143,37 @@ def compile_recipe(
     bare = parse_recipe(table | {"pronunciations": {}}, "the phrases")
     if bare.wake is not None:
         refuse_wake_in_commands(bare.wake, bare.words, intents)
+    if not (decoded or intents.labels or own):
+        return Compiled(bare, [])
+    language = bare.language
     whole = dict(known or {}) | stated(own, decoded)
     of_words = {text: said for text, said in own.items() if len(text.split()) == 1}
     by_rule = [text for text in decoded if text not in whole]
-    usual = [text for text in decoded if text in by_rule or _is_usual(text, whole[text])]
-    said = intents + sentences.rivals_of([text for text in usual if text != bare.wake])
-    grammar, weak = sentences.grammar(said, of_words), sentences.weak_words(said, of_words)
-    single = {spoken(text).strip(): each for text, each in of_words.items()}
-    used = {word.text for word in grammar.words}.union(*(spoken(t).split() for t in by_rule))
+    usual = [text for text in decoded if text in by_rule or _is_usual(text, whole[text], language)]
+    said = intents + sentences.rivals_of([text for text in usual if text != bare.wake], language)
+    grammar = sentences.grammar(said, of_words)
+    single = {spoken(text, language).strip(): each for text, each in of_words.items()}
+    used = {word.text for word in grammar.words}.union(
+        *(spoken(t, language).split() for t in by_rule)
+    )
     for text in own:
-        if not stated({text: ()}, decoded) and spoken(text).strip() not in used & single.keys():
+        if (
+            not stated({text: ()}, decoded)
+            and spoken(text, language).strip() not in used & single.keys()
+        ):
             raise KwsError(
                 f"{text!r} has a pronunciation, but is not one of the phrases or of their words"
             )
-    phrases = {
-        text: whole.get(text) or lexicon.pronunciations(text, weak, single) for text in decoded
-    }
-    if not (phrases or intents.labels):
-        return Compiled(bare, [])
+    usually = sentences.plain_phrases(by_rule, said, single)
+    phrases = {text: whole.get(text) or usually[text] for text in decoded}
     trained = [w for w in bare.words if w not in (*decoded, *intents.labels, bare.wake)]
-    polite = [Word(w, lexicon.pronunciations(w)) for w in sentences.rivals_of(trained).phrases]
+    polite = [
+        Word(w, lexicon.pronunciations(w, language=language))
+        for w in sentences.rivals_of(trained, language).phrases
+    ]
     recipe = parse_recipe(table | {"pronunciations": phrases}, "the phrases")
     grammar = replace(grammar, trained_words=tuple(polite))
-    wake = sentences.rivals_of([text for text in by_rule if text == bare.wake])
-    notes = sentences.notes(said + wake, grammar, single) + sentences.confusable(grammar, phrases)
+    wake = sentences.rivals_of([text for text in by_rule if text == bare.wake], language)
+    notes = sentences.notes(said + wake, grammar, single)
+    notes += sentences.confusable(grammar, phrases, language)
     return Compiled(recipe.model_copy(update={"grammar": grammar}), notes)

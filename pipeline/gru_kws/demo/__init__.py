@@ -20,12 +20,13 @@ _SENTENCES_EACH = 3
 
 def _sentences(model: Model) -> dict[str, list[str]]:
     """A few of each intent, whose name does not say what to say."""
-    grammar = model.recipe.grammar
+    grammar, language = model.recipe.grammar, model.recipe.language
     found: dict[str, list[str]] = {word: [] for word in model.words}
     drawn = paths.sample(grammar, 4 * _SENTENCES_EACH * len(found), np.random.default_rng(0))
     for text in dict.fromkeys(drawn):
-        if (parsed := paths.parse(grammar, text)) and parsed[0] not in model.recipe.pronunciations:
-            found[parsed[0]].append(text)
+        parsed = paths.parse(grammar, text, language)
+        if parsed and parsed[0] not in model.recipe.pronunciations:
+            found[parsed[0]].append(language.written(text.split()))
     return {word: texts[:_SENTENCES_EACH] for word, texts in found.items() if texts}
 
 

@@ -21,6 +21,9 @@ LOWEST_IN_WINDOW = 0.08
 """For a trained word, whose score is low when it follows the wake phrase in one breath."""
 MAX_COST_PER_PHONEME, MAX_COST_BESIDES = 1.2, 8.0
 """In nats. Past their sum, a long phrase would fire with a whole word missing."""
+FOREIGN_COST_PER_PHONEME, FOREIGN_EVIDENCE = 2.25, 4.0
+"""In another language a long phrase costs more. A short one must cost less, since other words of
+that language fit it far better than the English talk does that thresholds are set on."""
 HIGHEST_TYPED, HIGHEST_TRAINED = 0.8, 0.999
 CANDIDATES = 160
 OTHER_WORDS, KEYWORDS = "clips of other words", "clips of keywords"
@@ -29,7 +32,10 @@ _PRICES = np.append(0, np.geomspace(1e-6, 1e6, 2047))
 
 def lowest_threshold(recipe: Recipe, word: str) -> float:
     """However few false alarms a typed word gives."""
-    cost = MAX_COST_PER_PHONEME + MAX_COST_BESIDES / peaks.typical_phonemes(recipe, word)
+    phonemes = peaks.typical_phonemes(recipe, word)
+    cost = MAX_COST_PER_PHONEME + MAX_COST_BESIDES / phonemes
+    if not recipe.language.is_english:
+        cost = max(FOREIGN_COST_PER_PHONEME - FOREIGN_EVIDENCE / phonemes, -np.log(HIGHEST_TYPED))
     return float(np.exp(-min(cost, decoder.MAX_COST_PER_PHONEME / 2**decoder.COST_BITS)))
 
 

@@ -14,8 +14,8 @@ from gru_kws.data.labels import UNKNOWN, spoken
 from gru_kws.errors import KwsError
 from gru_kws.evaluation import learned
 from gru_kws.evaluation.trials import read_clip
-from gru_kws.fixed.grammar import Grammar
 from gru_kws.model.model import Model
+from gru_kws.model.recipe import Recipe
 from gru_kws.phrases import paths
 from gru_kws.progress import progress
 
@@ -92,13 +92,14 @@ class EvaluationSet:
             clips.append(clip)
         return replace(self, clips=clips)
 
-    def parsed(self, grammar: Grammar) -> Self:
+    def parsed(self, recipe: Recipe) -> Self:
         """Each clip whose transcript is one of the sentences gets its intent and its slots."""
+        grammar = recipe.grammar
 
         def parse(clip: Recording) -> Recording:
             if clip.word != UNKNOWN or not clip.text:
                 return clip
-            if found := grammar.endings and paths.parse(grammar, clip.text):
+            if found := grammar.endings and paths.parse(grammar, clip.text, recipe.language):
                 return replace(clip, word=found[0], slots=found[1])
             text = spoken(clip.text)
             for word in grammar.skip_words:

@@ -146,7 +146,7 @@ def measure(
     `only` names the accuracies and conditions to measure, and `over_music_files` limits the
     speech that is played over music, where time is short.
     """
-    model, data = engine.model, data.decoded().parsed(engine.model.recipe.grammar)
+    model, data = engine.model, data.decoded().parsed(engine.model.recipe)
     model.require_audio("evaluate")
     full = full or only is not None
     classifiers = {"accuracy": (classify_clips, engine)}
@@ -195,7 +195,7 @@ def evaluate_set(engine: Engine, data: EvaluationSet, full: bool = False) -> Eva
     if not (data.clips or data.speech or data.noise or data.music):
         raise KwsError("there is nothing to measure on: give --clips, --speech or both")
     engine.model.require_audio("evaluate")
-    data = data.without_learned(engine.model).parsed(engine.model.recipe.grammar)
+    data = data.without_learned(engine.model).parsed(engine.model.recipe)
     if data.clips and not clips_by_word(engine.model, data.clips):
         raise KwsError(
             f"none of the clips is of a word of the model, such as {engine.model.words[0]!r}: "

@@ -13,6 +13,7 @@ from gru_kws.errors import KwsError
 Reading = tuple[str, ...]
 
 MAX_READINGS = 64
+NAME_ITS_LANGUAGE = "so its sound is not known: name its language, as in --language de"
 _LONGEST_ABBREVIATION = 5
 # The Latin letters and apostrophes that Unicode does not decompose.
 _REPLACEMENTS = str.maketrans({
@@ -113,10 +114,7 @@ def _plain(text: str) -> str:
         if unicodedata.category(character) not in ("Mn", "Cf")  # accents and invisible marks
     )
     if any(character.isalnum() and not character.isascii() for character in plain):
-        raise KwsError(
-            f"{text!r} is not in English letters, so its sound is not known: "
-            "teach it from recordings with `gru-kws train`"
-        )
+        raise KwsError(f"{text!r} is not in English letters, {NAME_ITS_LANGUAGE}")
     return plain
 
 

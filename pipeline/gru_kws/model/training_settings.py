@@ -5,6 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from gru_kws.fixed.settings import Section
+from gru_kws.language import languages
+from gru_kws.language.base import Language
 
 
 def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
@@ -92,7 +94,7 @@ class Synthesis(Section):
     `commands` are sentences of the grammar, and `sentences` are other talk.
     """
 
-    language: str = Field(default="en-us", pattern=r"^[a-z]{2,3}(-[a-z0-9]+)*$")
+    language: str = Field(default="en-us", pattern=languages.CODE)
     piper_voices: Texts = ("en_US-ljspeech-medium", "en_US-john-medium")
     takes: int = Field(default=150, ge=0, le=10_000)
     near_misses: int = Field(default=150, ge=0, le=10_000)
@@ -104,7 +106,7 @@ class Synthesis(Section):
 
     @property
     def english(self) -> bool:
-        return self.language.startswith("en")
+        return languages.of(self.language).is_english
 
 
 class TrainingSettings(Section):
@@ -112,3 +114,8 @@ class TrainingSettings(Section):
     sampling: Sampling = Sampling()
     augmentation: Augmentation = Augmentation()
     synthesis: Synthesis = Synthesis()
+
+    @property
+    def language(self) -> Language:
+        """Of all the typed text, whether or not it is synthesized."""
+        return languages.of(self.synthesis.language)

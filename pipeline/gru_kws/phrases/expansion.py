@@ -10,7 +10,8 @@ from hassil.expression import Alternative, Expression, Group, Permutation, TextC
 
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import MAX_CODE, MAX_SLOTS, Slot, Value
-from gru_kws.language import english
+from gru_kws.language.base import UNSPACED, Language
+from gru_kws.language.english import Reading
 from gru_kws.phrases import lexicon, rivals
 from gru_kws.phrases.automata import MAX_WORK, TOO_LARGE, End, Graph, transducer
 from gru_kws.phrases.templates import Fill, Template
@@ -19,6 +20,8 @@ MAX_IN_ANY_ORDER = 8
 _MAX_NUMBER = 2**31 - 1
 _LIST = "\0"
 """Stands in pending text for the list that came just before."""
+_LETTER = rf"[^\W_{UNSPACED}]"
+_LAST_WORD = re.compile(f"(?<![^ {UNSPACED}])[^ {UNSPACED}]*$")
 
 Frontier = dict[tuple[str, frozenset[str]], int]
 """The states that a template has reached. Each has text that is not in the graph yet, since its
@@ -80,10 +83,12 @@ def _magnitude(text: str) -> tuple[bool, int]:
 
 
 class _Expander:
-    def __init__(self, slots: Sequence[Slot], overruled: lexicon.Overruled, codes: bool) -> None:
+    def __init__(
+        self, slots: Sequence[Slot], language: Language, overruled: lexicon.Overruled, codes: bool
+    ) -> None:
         self.graph = Graph()
         self.slots = {slot.name: (index, _coder(slot)) for index, slot in enumerate(slots)}
-        self.overruled, self.codes = overruled, codes
+        self.language, self.overruled, self.codes = language, overruled, codes
         self.lists: dict[object, list[Graph]] = {}
         self.fixed: dict[str, Value] = {}
         self.work = 0
@@ -135,7 +140,7 @@ class _Expander:
 
     def _fill(self, fill: Fill, frontier: Frontier) -> Frontier:
         for text, _ in frontier:
-            if re.search(r"[^\W_]$", text):
+            if re.search(f"{_LETTER}$", text):
                 raise KwsError(_glued(text.split()[-1]))
         filled = {fill.slot} & self.fixed.keys()
         reached = []
@@ -150,11 +155,11 @@ class _Expander:
         if (key := (fill.slot, fill.values)) in self.lists:
             return self.lists[key]
         slot, code = self.slots[fill.slot] if fill.slot else (0, lambda _: 0)
-        groups: dict[object, dict[english.Reading, int]] = {}
-        meant: dict[english.Reading, Value] = {}
+        groups: dict[object, dict[Reading, int]] = {}
+        meant: dict[Reading, Value] = {}
         for text, value in fill.values:
-            lexicon.require_english(text, self.overruled)
-            for reading in english.readings(text, self.codes):
+            self.language.require_readable(text, self.overruled)
+            for reading in self.language.readings(text, self.codes):
                 if not reading:
                     raise KwsError(f"the value {value!r:.60} of a list has no word to be said")
                 if code(meant.setdefault(reading, value)) != code(value):
@@ -164,19 +169,20 @@ class _Expander:
                     )
                 groups.setdefault(_magnitude(text), {})[reading] = code(value)
         self.lists[key] = [transducer(group, slot) for group in groups.values()]
-        if rivals.are_numbers(meant):
-            self.lists[key].append(rivals.numbers())
+        if rivals.are_numbers(meant, self.language):
+            self.lists[key].append(rivals.numbers(self.language))
         return self.lists[key]
 
     def _flush(self, frontier: Frontier, keep_last_word: bool = False) -> Frontier:
         """Moves pending text into the graph."""
         reached = []
         for (pending, said), state in frontier.items():
-            text, _, kept = pending.rpartition(" ") if keep_last_word else (pending, "", "")
-            if glued := re.match(_LIST + r"(['\u2019]?[^\W_]+)", text):
+            kept = _LAST_WORD.findall(pending)[0] if keep_last_word else ""
+            text = pending.removesuffix(kept)
+            if glued := re.match(f"{_LIST}(['\u2019]?{_LETTER}+)", text):
                 raise KwsError(_glued(glued[1]))
-            lexicon.require_english(text, self.overruled)
-            for choice in english.choices(text, self.codes):
+            self.language.require_readable(text, self.overruled)
+            for choice in self.language.choices(text, self.codes):
                 target = self.graph.state()
                 for reading in choice:
                     self.graph.add_words(state, reading, target)
@@ -197,16 +203,20 @@ def _glued(text: str) -> str:
 
 
 def expand(
-    templates: Sequence[Template], slots: Sequence[Slot], overruled: lexicon.Overruled, codes: bool
+    templates: Sequence[Template],
+    slots: Sequence[Slot],
+    language: Language,
+    overruled: lexicon.Overruled,
+    codes: bool,
 ) -> Graph:
     """The minimized graph of the sentences, with the rivals of their numbers and "don't"."""
-    expander = _Expander(slots, overruled, codes)
+    expander = _Expander(slots, language, overruled, codes)
     start = expander.graph.add(0, None)
     for template in templates:
         try:
             expander.add(template, start)
         except KwsError as error:
             raise KwsError(f"in {template.text!r:.80}, {error}") from None
-    rivals.add_negations(expander.graph, start)
-    rivals.add_other_numbers(expander.graph, templates)
+    rivals.add_negations(expander.graph, start, language)
+    rivals.add_other_numbers(expander.graph, templates, language)
     return expander.graph.minimized()

@@ -8,17 +8,21 @@ import numpy as np
 
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import Grammar, Value
-from gru_kws.language import english
+from gru_kws.language.base import Language
+from gru_kws.language.english import Reading
+from gru_kws.language.languages import ENGLISH
 from gru_kws.phrases import automata
 from gru_kws.phrases.automata import Path, Sentence
 
 _graph = lru_cache(maxsize=2)(automata.of_grammar)
 
 
-def parse(grammar: Grammar, text: str) -> tuple[str, dict[str, Value]] | None:
+def parse(
+    grammar: Grammar, text: str, language: Language = ENGLISH
+) -> tuple[str, dict[str, Value]] | None:
     """The label and slots of a transcript, if some reading of it is a sentence of the grammar."""
     try:
-        tokens = english.choices(text)
+        tokens = language.choices(text)
     except KwsError:
         return None
     graph, usual = _graph(grammar), [" ".join(choice[0]) for choice in tokens]
@@ -45,7 +49,7 @@ def _after_skipping(words: list[str], skipped: Sequence[list[str]]) -> list[int]
 
 
 def _follow(
-    graph: automata.Graph, reached: list[tuple[int, Path]], words: english.Reading
+    graph: automata.Graph, reached: list[tuple[int, Path]], words: Reading
 ) -> list[tuple[int, Path]]:
     for word in words:
         # A grammar gives the same words no two meanings, so one path to each state is enough.

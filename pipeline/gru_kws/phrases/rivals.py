@@ -5,77 +5,48 @@ from functools import cache
 from itertools import groupby
 
 from gru_kws.fixed.grammar import RIVAL
-from gru_kws.language import english
-from gru_kws.language.pronunciation import Pronunciation, dictionary
+from gru_kws.language.base import Language
+from gru_kws.language.english import Reading
+from gru_kws.language.pronunciation import Pronunciation
 from gru_kws.phrases.automata import End, Graph, Symbol, transducer
 from gru_kws.phrases.templates import Template, is_template
 
 HIGHEST_NUMBER = 999
-_OPPOSITES = [
-    pair.split("/")
-    for pair in """
-    on/off up/down open/close open/shut start/stop start/cancel set/cancel set/stop play/pause
-    play/stop pause/resume pause/unpause mute/unmute enable/disable increase/decrease raise/lower
-    higher/lower high/low louder/quieter louder/softer brighter/darker brighter/dimmer brighten/dim
-    warmer/cooler warmer/colder faster/slower more/less maximum/minimum max/min next/previous
-    forward/backward forward/back left/right add/remove with/without accept/reject answer/decline
-    plus/minus show/hide
-    """.split()  # noqa: SIM905
-]
-_PREFIXES = ("un", "de", "dis")
-_NOT_OPPOSITES = frozenset({
-    "debit", "decode", "default", "define", "degree", "delay", "delight", "deliver", "depart",
-    "depress", "design", "detail", "detour", "device", "discard", "disclose", "discount",
-    "discover", "dismay", "dismiss", "display", "unless", "until",
-})  # fmt: skip
-"""These only look as if they had a prefix."""
 
 Sounds = Mapping[str, Collection[Pronunciation]]
 _Places = frozenset[tuple[int, Pronunciation]]
 """Where a run of phonemes leads among the sentences: to states, less the phonemes still due."""
 
 
-def opposites(word: str) -> list[str]:
-    found = {other for pair in _OPPOSITES if word in pair for other in pair}
-    for prefix in _PREFIXES:
-        stem = word.removeprefix(prefix)
-        other, prefixed = (prefix + word,) * 2 if stem == word else (stem, word)
-        # The dictionary has names such as "Delong" too, but no past tense of them.
-        pasts = (prefixed + ending for ending in ("d", "ed", word[-1] + "ed"))
-        is_word = prefix == "un" or any(past in dictionary() for past in pasts)
-        if len(stem) >= 3 and other in dictionary() and is_word and prefixed not in _NOT_OPPOSITES:
-            found.add(other)
-    return sorted(found - {word})
-
-
 @cache
-def _number_readings() -> frozenset[english.Reading]:
+def _number_readings(language: Language) -> frozenset[Reading]:
     texts = map(str, range(HIGHEST_NUMBER + 1))
-    return frozenset(each for text in texts for each in english.readings(text, codes=False))
+    return frozenset(each for text in texts for each in language.readings(text, codes=False))
 
 
 @cache
-def numbers() -> Graph:
+def numbers(language: Language) -> Graph:
     """From -99 to HIGHEST_NUMBER. `with_true_rivals` takes out those that are meant."""
-    negative = (tuple(english.words(f"-{number}")) for number in range(1, 100))
-    return transducer(dict.fromkeys([*sorted(_number_readings()), *negative], 1), RIVAL)
+    negative = (tuple(language.words(f"-{number}")) for number in range(1, 100))
+    return transducer(dict.fromkeys([*sorted(_number_readings(language)), *negative], 1), RIVAL)
 
 
-def are_numbers(readings: Iterable[english.Reading]) -> bool:
-    return len(_number_readings().intersection(readings)) > 1
+def are_numbers(readings: Iterable[Reading], language: Language) -> bool:
+    return len(_number_readings(language).intersection(readings)) > 1
 
 
-def add_negations(graph: Graph, start: int) -> None:
-    graph.add(0, Symbol("don't", RIVAL, 1), start)
-    graph.add(graph.add(0, Symbol("do", RIVAL, 1)), Symbol("not"), start)
+def add_negations(graph: Graph, start: int, language: Language) -> None:
+    for first, *rest in map(language.words, language.facts.negations):
+        graph.add_words(graph.add(0, Symbol(first, RIVAL, 1)), tuple(rest), start)
 
 
-def add_other_numbers(graph: Graph, templates: Sequence[Template]) -> None:
+def add_other_numbers(graph: Graph, templates: Sequence[Template], language: Language) -> None:
     """Plain sentences that differ only in a number are a range that was typed out."""
-    number_words = {word for reading in _number_readings() for word in reading} - {"a", "and"}
-    frames: dict[tuple[english.Reading, english.Reading], dict[english.Reading, str]] = {}
+    number_words = {word for reading in _number_readings(language) for word in reading}
+    number_words -= language.function_words
+    frames: dict[tuple[Reading, Reading], dict[Reading, str]] = {}
     for template in templates:
-        words = () if is_template(template.text) else tuple(english.words(template.text))
+        words = () if is_template(template.text) else tuple(language.words(template.text))
         start = 0
         for is_number, run in groupby(words, number_words.__contains__):
             end = start + len(list(run))
@@ -84,13 +55,13 @@ def add_other_numbers(graph: Graph, templates: Sequence[Template]) -> None:
             start = end
     for (before, after), labels in frames.items():
         if len(labels) > 1:
-            graph.insert(numbers(), graph.add_words(0, before), middle := graph.state())
+            graph.insert(numbers(language), graph.add_words(0, before), middle := graph.state())
             graph.ends[graph.add_words(middle, after)] = [End(next(iter(labels.values())))]
 
 
-def add_opposites(graph: Graph) -> None:
+def add_opposites(graph: Graph, language: Language) -> None:
     """Lays each opposite beside its word."""
-    known = {word: opposites(word) for word in graph.words()}
+    known = {word: language.opposites(word) for word in graph.words()}
     for state, symbol, target in list(graph.every_arc()):
         for word in known[symbol.word]:
             graph.add(state, Symbol(word, RIVAL, 1), target)

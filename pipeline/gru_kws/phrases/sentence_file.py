@@ -86,7 +86,7 @@ class Intent(_Table):
 
 
 class SentenceFile(Scope):
-    language: str = "en"
+    language: str | None = None
     intents: dict[Text, Intent] = Field(min_length=1)
     skip_words: list[Text] | None = None
     responses: Any = None

@@ -4,7 +4,6 @@ said = read(path) + of_templates(["volume {1..10}"]) + rivals_of(["lights on"])
 grammar(said)
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,9 @@ from typing import NamedTuple
 from gru_kws.data.labels import nfc
 from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import Arc, Ending, Grammar, Slot, Word
-from gru_kws.language import english
+from gru_kws.language import english, languages
+from gru_kws.language.base import Language, primary
+from gru_kws.language.languages import ENGLISH
 from gru_kws.phrases import expansion, lexicon, rivals, sentence_file, templates
 from gru_kws.phrases.ambiguity import Twins, sharing
 from gru_kws.phrases.automata import Graph, Sentence, of_grammar
@@ -23,13 +24,21 @@ from gru_kws.phrases.paths import parse, sample
 from gru_kws.phrases.templates import Template, is_template
 
 __all__ = [
-    "Sentences", "confusable", "grammar", "is_template", "notes", "of_templates", "parse", "read",
-    "rivals_of", "sample", "weak_words",
+    "Sentences",
+    "confusable",
+    "grammar",
+    "is_template",
+    "notes",
+    "of_templates",
+    "parse",
+    "plain_phrases",
+    "read",
+    "rivals_of",
+    "sample",
 ]  # fmt: skip
 
 MAX_ARCS = 20_000
 MAX_LENGTH = 100
-SKIP_WORDS = ("please",)
 _TOO_LONG = f"a sentence is nested too deeply, or has more than {MAX_LENGTH} words"
 
 
@@ -40,8 +49,13 @@ class Sentences:
     templates: tuple[Template, ...] = ()
     phrases: tuple[str, ...] = ()
     skip_words: tuple[str, ...] | None = None
-    """None stands for SKIP_WORDS."""
-    language: str = "en"
+    """None stands for the language's own, such as "please"."""
+    code: str | None = None
+    """Of their language, if it was stated."""
+
+    @property
+    def language(self) -> Language:
+        return languages.of(self.code) if self.code else ENGLISH
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -49,21 +63,25 @@ class Sentences:
         return tuple(dict.fromkeys(template.label for template in self.templates))
 
     def __add__(self, other: "Sentences") -> "Sentences":
+        if self.code and other.code and primary(self.code) != primary(other.code):
+            raise KwsError(
+                f"the languages {self.code!r} and {other.code!r} are both named, "
+                "and a model has only one"
+            )
         stated = [each.skip_words for each in (self, other) if each.skip_words is not None]
         return Sentences(
             self.templates + other.templates,
             tuple(dict.fromkeys(self.phrases + other.phrases)),
             tuple(dict.fromkeys(word for each in stated for word in each)) if stated else None,
-            self.language,
+            self.code or other.code,
         )
 
 
 def read(path: Path) -> Sentences:
     """A file in Home Assistant's format. An intent's name is its label."""
     file = sentence_file.load(path)
-    if (language := re.split("[-_]", file.language.lower())[0]) != "en":
-        raise KwsError(f"{path} has `language: {file.language}`, and only English can be typed")
     try:
+        code = languages.tidy_code(file.language) if file.language else None
         found = tuple(
             template
             for name, intent in file.intents.items()
@@ -73,7 +91,7 @@ def read(path: Path) -> Sentences:
     except KwsError as error:
         raise KwsError(f"{path}: {error}") from None
     skip_words = None if file.skip_words is None else tuple(file.skip_words)
-    return Sentences(found, (), skip_words, language)
+    return Sentences(found, (), skip_words, code)
 
 
 def of_templates(texts: Sequence[str]) -> Sentences:
@@ -84,20 +102,20 @@ def of_templates(texts: Sequence[str]) -> Sentences:
     )
 
 
-def rivals_of(phrases: Sequence[str]) -> Sentences:
+def rivals_of(phrases: Sequence[str], language: Language = ENGLISH) -> Sentences:
     """Plain commands, which the recipe's [pronunciations] holds and a grammar does not.
 
     A grammar gets only their near misses, as paths over a rival's arc that end in the phrase's
-    label. No other rival will sound like them. Texts that cannot be read as English are left out.
+    label. No other rival will sound like them. Texts that cannot be read are left out.
     """
 
     def is_readable(text: str) -> bool:
         try:
-            return bool(lexicon.pronunciations(text))
+            return bool(lexicon.pronunciations(text, language=language))
         except KwsError:
             return False
 
-    return Sentences(phrases=tuple(filter(is_readable, dict.fromkeys(phrases))))
+    return Sentences(phrases=tuple(filter(is_readable, dict.fromkeys(phrases))), code=language.code)
 
 
 class _Compiled(NamedTuple):
@@ -105,34 +123,37 @@ class _Compiled(NamedTuple):
     """With all rivals, also those that sound like a sentence."""
     slots: tuple[Slot, ...]
     weak: frozenset[str]
+    overruled: Overruled
 
 
 def _compile(sentences: Sentences, overruled: Overruled) -> _Compiled:
     if both := [label for label in sentences.labels if label in sentences.phrases]:
         raise KwsError(f"{both[0]!r} is both an intent and a phrase: rename the intent")
     every = (*sentences.templates, *map(templates.of_phrase, sentences.phrases))
-    slots = expansion.slots_of(every)
+    slots, language = expansion.slots_of(every), sentences.language
     # "[to] {1..300}" cannot have "two twenty" for 220, and then does without such readings.
     for codes in (True, False):
         try:
-            graph = expansion.expand(every, slots, overruled, codes)
+            graph = expansion.expand(every, slots, language, overruled, codes)
             real = graph.without_rivals()
         except RecursionError:
             raise KwsError(_TOO_LONG) from None
         _check_size(real)
         if real.longest() > MAX_LENGTH:
             raise KwsError(_TOO_LONG)
-        twins = Twins(real, sharing(_sounds(real, overruled)))
+        apart = lexicon.kept_apart(graph.words(), overruled, language)
+        twins = Twins(real, sharing(_sounds(real, apart, language)))
         if not (clash := twins.same_sound()):
-            weak = filter(twins.can_be_swallowed, lexicon.FUNCTION_WORDS)
-            return _Compiled(graph, slots, frozenset(weak))
+            weak = filter(twins.can_be_swallowed, language.function_words)
+            return _Compiled(graph, slots, frozenset(weak), apart)
     assert clash
     first, second = (_described(each, slots) for each in clash)
     raise KwsError(f"{first} and {second} sound the same: reword one of them")
 
 
-def _sounds(graph: Graph, overruled: Overruled) -> rivals.Sounds:
-    return {word: lexicon.sounds(lexicon.of_word(word, overruled)) for word in graph.words()}
+def _sounds(graph: Graph, overruled: Overruled, language: Language) -> rivals.Sounds:
+    said = lexicon.of_words(graph.words(), overruled, language)
+    return {word: lexicon.sounds(each) for word, each in said.items()}
 
 
 def _check_size(graph: Graph) -> None:
@@ -149,22 +170,30 @@ def _described(sentence: Sentence, slots: Sequence[Slot]) -> str:
     return repr(sentence.text) + (f" ({', '.join(meaning)})" if meaning else "")
 
 
-def weak_words(sentences: Sentences, overruled: Overruled = NONE) -> frozenset[str]:
-    """The function words on which no meaning rests, for `lexicon.pronunciations`."""
-    return _compile(sentences, lexicon.by_word(overruled)).weak
+def plain_phrases(
+    texts: Sequence[str], sentences: Sentences, overruled: Overruled = NONE
+) -> dict[str, tuple[str, ...]]:
+    """The pronunciations of `texts`, as they suit a model that has these sentences."""
+    if not texts:
+        return {}
+    language = sentences.language
+    *_, weak, overruled = _compile(sentences, lexicon.by_word(overruled, language))
+    return {text: lexicon.pronunciations(text, weak, overruled, language) for text in texts}
 
 
 def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
     """The sentences and their near misses. `overruled` gives single words another sound."""
-    overruled = lexicon.by_word(overruled)
-    graph, slots, weak = _compile(sentences, overruled)
-    rivals.add_opposites(graph)
-    graph = rivals.with_true_rivals(graph, _sounds(graph, overruled), weak, sentences.phrases)
+    language = sentences.language
+    graph, slots, weak, overruled = _compile(sentences, lexicon.by_word(overruled, language))
+    rivals.add_opposites(graph, language)
+    sounds = _sounds(graph, overruled, language)
+    graph = rivals.with_true_rivals(graph, sounds, weak, sentences.phrases)
     _check_size(graph)
     index = {word: place for place, word in enumerate(graph.words())}
-    skipped = SKIP_WORDS if sentences.skip_words is None else sentences.skip_words
+    said = lexicon.of_words(index, overruled, language)
+    skipped = language.facts.skip_words if sentences.skip_words is None else sentences.skip_words
     return Grammar(
-        tuple(Word(word, lexicon.of_word(word, overruled), word in weak) for word in index),
+        tuple(Word(word, said[word], word in weak) for word in index),
         tuple(
             Arc(source, target, index[symbol.word], symbol.slot, symbol.addend)
             for source, symbol, target in graph.every_arc()
@@ -172,7 +201,10 @@ def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
         tuple(Ending(state, *end) for state, ends in graph.ends.items() for end in ends),
         slots,
         tuple(
-            Word(" ".join(english.words(text)), lexicon.pronunciations(text, (), overruled))
+            Word(
+                " ".join(language.words(text)),
+                lexicon.pronunciations(text, (), overruled, language),
+            )
             for text in skipped
         ),
     )
@@ -183,5 +215,6 @@ def notes(sentences: Sentences, made: Grammar, overruled: Overruled = NONE) -> l
     texts = dict.fromkeys(
         text for each in sentences.templates for text in templates.texts(each.expression)
     )
-    odd = [w for text in texts for w in english.dropped_signs(text) + english.abbreviations(text)]
-    return lexicon.notes([*sentences.phrases, *of_grammar(made).words(), *odd], overruled)
+    language = sentences.language
+    odd = [w for text in texts for w in language.dropped_signs(text) + english.abbreviations(text)]
+    return lexicon.notes([*sentences.phrases, *of_grammar(made).words(), *odd], overruled, language)

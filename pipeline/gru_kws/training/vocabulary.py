@@ -1,12 +1,13 @@
 """The part that each of a model's words plays in training."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 from gru_kws.fixed.detector import FIRST_WORD
+from gru_kws.language.base import Language
+from gru_kws.language.languages import ENGLISH
 from gru_kws.model.recipe import Recipe
 from gru_kws.training.corpus import phonetics
 
@@ -21,15 +22,13 @@ class Vocabulary:
     outputs: tuple[str, ...]
     decoded: Mapping[str, str]
     taught: tuple[str, ...]
+    language: Language = ENGLISH
 
     @classmethod
     def of(cls, recipe: Recipe, taught: Sequence[str]) -> Self:
-        usual = {
-            phrase: " ".join(re.findall("(?<![/A-Z])[A-Z]+", variants[0]))
-            for phrase, variants in recipe.pronunciations.items()
-        }
+        usual = {phrase: phonetics.usual(ways[0]) for phrase, ways in recipe.pronunciations.items()}
         outputs = tuple(word for word in recipe.words if not recipe.is_typed(word))
-        return cls(outputs, usual, tuple(taught))
+        return cls(outputs, usual, tuple(taught), recipe.language)
 
     @property
     def kept(self) -> tuple[str, ...]:
@@ -43,7 +42,7 @@ class Vocabulary:
         return label >= FIRST_WORD + len(self.outputs)
 
     def phonemes(self, text: str) -> str:
-        return self.decoded.get(text) or phonetics.phonemes(text)
+        return self.decoded.get(text) or phonetics.phonemes(text, self.language)
 
     @cached_property
     def by_sounds(self) -> dict[tuple[str, ...], int]:

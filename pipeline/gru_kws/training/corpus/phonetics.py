@@ -1,31 +1,43 @@
-"""Which English words sound alike, by the pronouncing dictionary."""
+"""The phonemes that training takes a text to have, and which English words sound alike."""
 
 import functools
 import itertools
+import re
 
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from gru_kws.errors import KwsError
 from gru_kws.language import pronunciation
+from gru_kws.language.base import Language
+from gru_kws.language.languages import ENGLISH
 
 _LONG_PHONEMES = 5
 _MIN_SOUND_ALIKES = 200
 
 
+def usual(written: str) -> str:
+    """A recipe's pronunciation as a run of phonemes, with the first of each choice."""
+    return " ".join(re.findall("(?<![/A-Z])[A-Z]+", written))
+
+
 @functools.cache
-def phonemes(text: str) -> str:
-    """The usual pronunciation, or "" if the text is not English."""
+def phonemes(text: str, language: Language = ENGLISH) -> str:
+    """The usual pronunciation, or "" if the text is not of that language."""
     try:
-        words = pronunciation.words(text)
+        words = language.words(text)
+        if language.is_english:
+            return " ".join(p for word in words for p in pronunciation.pronunciations(word)[0])
+        language.require_readable(text)
+        said = language.pronunciations(words)
     except KwsError:
         return ""
-    return " ".join(each for word in words for each in pronunciation.pronunciations(word)[0])
+    return " ".join(usual(said[word][0]) for word in words)
 
 
-def is_long(text: str) -> bool:
+def is_long(text: str, language: Language = ENGLISH) -> bool:
     """A long phrase can be told by its phonemes alone. A short word also needs a pause after it."""
-    return len(phonemes(text).split()) >= _LONG_PHONEMES
+    return len(phonemes(text, language).split()) >= _LONG_PHONEMES
 
 
 @functools.cache

@@ -9,20 +9,23 @@ from gru_kws.errors import KwsError
 from gru_kws.fixed import graph
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
-from gru_kws.phrases import lexicon
+from gru_kws.phrases.sentences import rivals_of
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.planning.words import by_key
 
 
 def decodable(words: Sequence[str], typed: Sequence[str], recipe: Recipe) -> list[str]:
     """On real voices the decoder beats an output that was trained on few or synthesized ones, but
-    it needs a phrase that is long and in English."""
-    if not (recipe.synthesis.takes and recipe.synthesis.english):
+    it needs a phrase that is long, and whose sound is known."""
+    if not recipe.synthesis.takes:
         return []
+    language, trusted = recipe.language, by_key(typed)
+    if not language.is_english:
+        readable = rivals_of([word for word in words if word_key(word) in trusted], language)
+        return [word for word in readable.phrases if phonetics.is_long(word, language)]
     long = [word for word in words if word.isascii() and phonetics.is_long(word)]
     # A folder's name that the dictionary lacks may be no guide to what was recorded.
-    trusted = by_key(typed)
-    return [word for word in long if word_key(word) in trusted or not lexicon.guessed_words(word)]
+    return [word for word in long if word_key(word) in trusted or not language.guessed_words(word)]
 
 
 def with_decoder(

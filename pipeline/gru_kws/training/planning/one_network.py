@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gru_kws.creating.typed import Typed
+from gru_kws.creating.typed import Typed, settle_language
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
 from gru_kws.model import folder
@@ -34,7 +34,8 @@ def plan(
     With sentences, it keeps only those of the base's words that are named. An `ignored` folder
     holds no keyword.
     """
-    given = Typed.read(say, sentences)
+    recipe = settle_language(recipe, sentences, base)
+    given = Typed.read(say, sentences, recipe.language)
     say, intents = given.phrases, given.intents.labels
     if not (folders.clips or say or wake or intents):
         raise KwsError("give a folder of recordings, a phrase with --say, or --sentences")

@@ -23,8 +23,7 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
 
 def on_top_of(base: Model, own: Recipe) -> dict[str, Any]:
     base.require_audio("train --from")
-    language = {"language": base.recipe.synthesis.language}
-    return base.settings_under(own, FINE_TUNING | {"synthesis": language})
+    return base.settings_under(own, FINE_TUNING)
 
 
 def check_teacher(teacher: Model, recipe: Recipe) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gru_kws.creating import cascade
 from gru_kws.creating.new import new_model
-from gru_kws.creating.typed import Typed, refuse_wake_in_commands, spoken
+from gru_kws.creating.typed import Typed, refuse_wake_in_commands, settle_language, spoken
 from gru_kws.errors import KwsError
 from gru_kws.evaluation.calibrator import IN_WINDOW_PER_HOUR
 from gru_kws.model import folder
@@ -61,6 +61,7 @@ def plan_both(
     wake_model: Model | None,
 ) -> tuple[Job | Model, Job | Model]:
     """That of the commands, and that of the wake phrase. What needs no training is a model."""
+    recipe = settle_language(recipe, sentences, base)
     waker: Job | Model
     if own := wake_model or (None if wake else base and base.wake_model):
         waker = cascade.wake_part(own)
@@ -75,7 +76,7 @@ def plan_both(
         [text for text in some if spoken(text) != spoken(phrase)]
         for some in (words or recipe.words, say)
     )
-    given = Typed.read(say, sentences)
+    given = Typed.read(say, sentences, recipe.language)
     texts = [*words, *given.phrases, *grammar(given.intents).real_words()]
     recipe = _in_window(recipe, phrase, texts)
     commands: Job | Model

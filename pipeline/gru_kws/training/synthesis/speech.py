@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from gru_kws.data import takes
+from gru_kws.data.audio import Pcm
 from gru_kws.data.corpus import word_key
 from gru_kws.data.labels import UNKNOWN
 from gru_kws.errors import KwsError
@@ -56,30 +58,41 @@ class _Synthesizer:
     def __init__(self, job: Job, speakers: Sequence[Voice], cache: Cache) -> None:
         self._recipe, self._vocabulary = job.recipe, job.vocabulary
         self._voices, self._cache = speakers, cache
-        self._english = job.recipe.synthesis.english
+        self._language, self._phonemes = job.recipe.language, job.vocabulary.phonemes
 
-    def _phonemes(self, text: str) -> str:
-        return self._vocabulary.phonemes(text) if self._english else ""
+    def _speak(self, text: str, take: int) -> Pcm:
+        """In its usual reading, since espeak-ng may give a number another gender."""
+        if not self._language.is_english:
+            text = self._language.written(self._language.words(text))
+        return voices.speak(text, take, self._voices)
+
+    def _look_up(self, said: Sequence[str]) -> None:
+        """One run of espeak-ng for all the words is far quicker than one for each."""
+        if not self._language.is_english:
+            with suppress(KwsError):
+                self._language.pronunciations(w for t in said for w in self._language.words(t))
 
     def _word(self, text: str, take: int) -> Iterator[Analysed]:
         phonemes, copies = self._phonemes(text), self._recipe.augmentation.waveform_copies
-        for found in takes.one(voices.speak(text, take, self._voices)):
+        for found in takes.one(self._speak(text, take)):
             if found.length <= takes.LONGEST:
                 yield from with_copies(found, text, phonemes, copies, self._recipe.front_end)
 
     def _sentence(self, text: str, take: int) -> Iterator[Analysed]:
-        pcm = voices.speak(text, take, self._voices)
-        yield analyse(pcm, self._recipe.front_end, align(pcm, text) if self._english else ())
+        pcm = self._speak(text, take)
+        yield analyse(pcm, self._recipe.front_end, align(pcm, text, self._language))
 
     def _say(self, said: Sequence[str], sentences: bool = False) -> Takes:
         """A text that comes again gets another take. The cache serves every model."""
         names = [voice.name for voice in self._voices]
         settings = names, self._recipe.synthesis.language, self._recipe.augmentation.waveform_copies
         make = self._sentence if sentences else self._word
+        self._look_up(said)
+        known = self._vocabulary.decoded.get if self._language.is_english else self._phonemes
         sources = [
             Source(
                 (text, take, sentences, settings),
-                self._vocabulary.decoded.get(text),
+                known(text),
                 partial(make, text, take),
             )
             for text, count in Counter(said).items()
@@ -90,7 +103,7 @@ class _Synthesizer:
 
     def _unlike(self, keywords: Sequence[str], others: Sequence[str]) -> list[str]:
         """Those of `others` that sound like no keyword, by the synthesizer or the dictionary."""
-        said = sorted({*keywords, *others})
+        self._look_up(said := sorted({*keywords, *others}))
         sounds: dict[str, set[object]] = defaultdict(set)
         transcriptions = voices.transcriptions(said, self._recipe.synthesis.language)
         for text, ipa in zip(said, transcriptions, strict=True):
@@ -110,7 +123,9 @@ class _Synthesizer:
         # The seeds are fixed, so that later runs find the same texts in the cache.
         others = texts.other_words(settings.other_words, known, rng(1))
         for word in taught:
-            others += texts.near_misses(word_key(word), settings.near_misses, self._english, rng(0))
+            others += texts.near_misses(
+                word_key(word), settings.near_misses, settings.english, rng(0)
+            )
         others += [*settings.sound_alikes] * _TAKES_OF_SOUND_ALIKES
         sentences = self._say(texts.sentences(settings.sentences, rng(2)), sentences=True)
         grammar, commands = self._recipe.grammar, []
@@ -133,7 +148,7 @@ def choose_voices(job: Job) -> list[Voice]:
         if not _pronounceable(word, settings.english):
             raise KwsError(
                 f"{word!r} has no recordings and cannot be synthesized: "
-                "record it, or set synthesis.language in the recipe"
+                "record it, or name its language with --language"
             )
     if job.said and not settings.takes:
         raise KwsError("--say needs synthesis.takes to be above 0")

@@ -18,6 +18,8 @@ _NUMBERS = [pronunciation.words(str(n))[0] for n in (*range(11, 20), *range(20, 
 def _edit(word: str, rng: np.random.Generator) -> str:
     """Change, drop or add one sound, as far as spelling tells."""
     place = int(rng.integers(len(word)))
+    if not any(map(str.isascii, word)):  # a voice would spell out a word of two scripts
+        return word[:place] + str(rng.choice(["", *word])) + word[place + 1 :] or word
     like = _VOWELS if word[place] in "aeiou" else _CONSONANTS
     other = str(rng.choice(like))
     edits = [

@@ -4,7 +4,6 @@ import functools
 import json
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import unicodedata
@@ -22,57 +21,31 @@ from gru_kws.data import audio
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
 from gru_kws.data.folders import visible
 from gru_kws.errors import KwsError
+from gru_kws.language import espeak
+from gru_kws.language.base import primary
+from gru_kws.language.foreign import SIGNS
 from gru_kws.model.training_settings import Synthesis
 
 PIPER_REPOSITORY = "rhasspy/piper-voices"
 _PIPER_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
 
 
-def _run(program: str, *arguments: object, text: str) -> str:
-    """Text goes in on standard input, where it cannot be taken for an option."""
-    command = [program, *map(str, arguments)]
-    try:
-        done = subprocess.run(
-            command, input=text, capture_output=True, encoding="utf-8", timeout=900
-        )
-    except subprocess.TimeoutExpired:
-        raise KwsError(f"{program} hung") from None
-    if done.returncode:
-        raise KwsError(f"{program} failed: {(done.stderr.strip() or '?').splitlines()[-1]}")
-    return done.stdout
-
-
 def _plain(text: str) -> str:
     """Leave out what a synthesizer would read as markup or as a second sentence."""
-    kept = (c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
+    kept = (c if c in f"'{SIGNS}" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
     return " ".join("".join(kept).split()) or "oh"
-
-
-def _ipa(sentences: Sequence[str], voice: str) -> list[str]:
-    lines = "".join(f"{sentence}\n" for sentence in sentences)
-    return _run("espeak-ng", "-q", "--ipa", "-v", voice, text=lines).splitlines()
 
 
 def transcriptions(texts: Sequence[str], language: str) -> list[str]:
     """How each text is said, in IPA without stress marks or spaces."""
-    said = _ipa([*map(_plain, texts)], language)
-    return [re.sub(r"[\u02c8\u02cc\u02d0\s]", "", line) for line in said]
-
-
-@functools.cache
-def _voice_file(language: str) -> str:
-    """espeak-ng ignores a variant unless the voice is named by its file."""
-    rows = _run("espeak-ng", f"--voices={language}", text="").splitlines()[1:]
-    files = [row.split()[4] for row in rows if not row.split()[4].startswith(("mb/", "!v/"))]
-    if not files:
-        raise KwsError(f"espeak-ng has no language {language!r}: see `espeak-ng --voices`")
-    return files[0]
+    said = espeak.ipa([*map(_plain, texts)], language)
+    return [re.sub(r"[\u02c8\u02cc\u02d0\s_]", "", line) for line in said]
 
 
 def _recorded(program: str, *arguments: object, text: str) -> Pcm:
     """The last argument is the option that names the program's output file."""
     with tempfile.TemporaryDirectory() as folder:
-        _run(program, *arguments, Path(folder, "said.wav"), text=f"{text}\n")
+        espeak.run(program, *arguments, Path(folder, "said.wav"), text=f"{text}\n")
         return audio.read(Path(folder, "said.wav"))
 
 
@@ -96,7 +69,7 @@ class Espeak:
 
     def say(self, sentence: str, rng: np.random.Generator) -> Pcm:
         accents = ["en-us", "en-us", "en-us", "en", "en-gb-x-rp", "en-us-nyc", "en-029"]
-        accent = rng.choice(accents) if self.language == "en-us" else _voice_file(self.language)
+        accent = rng.choice(accents) if self.language == "en-us" else espeak.voice(self.language)
         variant = rng.choice("m1 m2 m3 m4 m5 m6 m7 f1 f2 f3 f4 f5 klatt klatt2 klatt3".split())  # noqa: SIM905
         speed, pitch = rng.integers(120, 200), rng.integers(25, 75)
         options = ("-v", f"{accent}+{variant}", "-s", speed, "-p", pitch, "-a", 70)
@@ -118,9 +91,12 @@ class Flite:
 
 
 class Piper:
-    """A Piper voice is an ONNX network from espeak-ng's phonemes to samples."""
+    """A Piper voice is an ONNX network from espeak-ng's phonemes to samples.
 
-    def __init__(self, model: Path) -> None:
+    It says those of a `language` that is not its own with an accent.
+    """
+
+    def __init__(self, model: Path, language: str = "en-us") -> None:
         self.model, self.name = model, f"Piper {model.stem}"
         description = model.with_name(f"{model.name}.json")
         try:
@@ -129,6 +105,8 @@ class Piper:
             self._language, self._ids = str(table["espeak"]["voice"]), table["phoneme_id_map"]
         except (ValueError, KeyError, TypeError):
             raise KwsError(f"{description} is not the description of a Piper voice") from None
+        if primary(self._language) != primary(language):
+            self._language = language
         self.weight = 1 + float(np.log(self._speakers))
 
     @functools.cached_property
@@ -141,7 +119,7 @@ class Piper:
             raise KwsError(f"{self.model} is damaged, or is no Piper voice") from None
 
     def say(self, sentence: str, rng: np.random.Generator) -> Pcm:
-        phonemes = " ".join(_ipa([sentence], self._language)).strip()
+        phonemes = espeak.ipa([sentence], self._language)[0].replace("_", "")
         symbols = unicodedata.normalize("NFD", phonemes) + sentence[-1]
         # The voices were trained with a pad after the start mark and after each symbol.
         padded = "_".join(["^", *filter(self._ids.__contains__, symbols), "$"])
@@ -184,7 +162,7 @@ def installed(settings: Synthesis) -> list[Voice]:
     chosen = settings.piper_voices != Synthesis().piper_voices
     for source in settings.piper_voices if settings.english or chosen else ():
         try:
-            voices += map(Piper, _piper_models(source))
+            voices += [Piper(model, settings.language) for model in _piper_models(source)]
         except ConnectionError:
             if chosen:
                 raise KwsError(f"the Piper voice {source} could not be downloaded") from None
