@@ -107,7 +107,9 @@ class Foreign(Language):
                 raise KwsError(f"{word!r:.80} is not one word of at most {MAX_LETTERS} letters")
             known = word in self.facts.said_as or not self._own_scripts
             if not (known or _scripts(word) <= self._own_scripts):
-                scripts = " or ".join(sorted(map(str.title, self._own_scripts))).replace("Cjk", "Han")
+                scripts = " or ".join(sorted(map(str.title, self._own_scripts))).replace(
+                    "Cjk", "Han"
+                )
                 raise KwsError(
                     f"{word!r} cannot be read in the language {self.code!r}, which is typed in "
                     f"{scripts} letters: type it so, or check --language"
