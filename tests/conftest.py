@@ -8,6 +8,7 @@ from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 from gru_kws.cli import main
+from gru_kws.targets.boards import board_names
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -16,6 +17,16 @@ settings.load_profile("quick")
 providers.is_local_module_file = lambda path: False
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test is slow if it reads real audio, or if its engine is a board."""
+    boards = board_names()
+    for item in items:
+        engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
+        if "data" in item.fixturenames or engine in boards:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)

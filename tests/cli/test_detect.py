@@ -163,6 +163,7 @@ def test_the_audio_around_each_event_is_saved_as_train_reads_it(cli, tmp_path):
     assert sorted(clip.word for clip in corpus.clips(tmp_path)) == ["_unknown_"] * 4 + sorted(WORDS)
 
 
+@pytest.mark.slow
 def test_a_word_with_a_slash_is_saved_in_a_folder_that_train_takes_for_it(cli, tmp_path):
     assert cli("new", "--say", "A/C on", "--out", tmp_path / "model").status == 0
     command = "detect", demo.PATH, "--save", tmp_path / "clips"

@@ -29,6 +29,7 @@ PCM = np.concatenate([demo.recording()[:50_000], room(-200, 1.5), demo.recording
         ),
     ],
 )
+@pytest.mark.slow
 def test_every_engine_decodes_as_the_integer_model(engine, phrases, frames):
     model = phrase_model(phrases, frames=frames)
     expected = Trace.join(open_engine("reference", model).stream(np.split(PCM, [1, 9000, 70_000])))

@@ -59,6 +59,7 @@ def test_sensitivity_is_set_for_all_words_or_for_one(shipped, expected):
     assert spotter.process(SAID) == [expected[0], *keen[1:]]
 
 
+@pytest.mark.slow
 def test_the_window_opens_and_closes():
     spotter = Spotter(gru_kws.new("yes", wake="stop"))
     assert not spotter.is_window_open and not words(spotter)

@@ -64,6 +64,7 @@ def test_speech_agrees_with_librosa(speech, dbfs, rms):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("dbfs", [-90, -50, -15])
+@pytest.mark.slow
 def test_every_shape_agrees_with_librosa(shape, dbfs):
     assert np.sqrt(np.mean(error(room(dbfs, 1), shape) ** 2)) < 0.02
 

@@ -47,6 +47,7 @@ def test_training_spares_every_shipped_model(name):
         folder.check_save(folder.locate(name), retrained=True)
 
 
+@pytest.mark.slow
 def test_a_typed_model_is_replaced_until_it_is_edited(tmp_path, typed, cli):
     gru_kws.save(typed, out := tmp_path / "typed")
     assert cli("new", "--say", "no", "--out", out).status == 0

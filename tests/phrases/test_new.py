@@ -65,6 +65,7 @@ def test_keywords_that_sound_the_same_are_refused_by_name():
         lexicon.refuse_homophones(["two", "three", "too"])
 
 
+@pytest.mark.slow
 def test_the_shipped_base_is_the_one_that_hears_the_phrases_best(shipped):
     assert gru_kws.new(["Yes", "stop"]).tflite == shipped.tflite
     assert gru_kws.new(["yes", "lights on"]).tflite == load(phoneme_base()).tflite != shipped.tflite
@@ -126,6 +127,7 @@ def test_a_base_without_phonemes_is_refused():
         gru_kws.new("lamp", base=random_model())
 
 
+@pytest.mark.slow
 def test_the_expected_false_alarms_come_true_on_other_talk(tmp_path):
     # With the checks of each word, this babble would give too few events to count.
     recipe = (
@@ -142,6 +144,7 @@ def test_the_expected_false_alarms_come_true_on_other_talk(tmp_path):
     assert expected / 1.5 < found < expected * 1.5
 
 
+@pytest.mark.slow
 def test_commands_are_readier_behind_a_wake_phrase_and_short_phrases_are_named():
     alone, woken = (new_model(base(), ["brighter"], wake) for wake in (None, "hey lamp"))
     assert woken.thresholds[1] < alone.thresholds[0]

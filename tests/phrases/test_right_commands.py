@@ -160,6 +160,8 @@ def test_a_phrase_that_is_switched_off_does_not_silence_one_like_it():
 def test_a_command_that_holds_the_wake_phrase_is_refused():
     with pytest.raises(KwsError, match="'alexa stop' holds the wake phrase"):
         gru_kws.new("alexa stop", wake="alexa")
+    with pytest.raises(KwsError, match="a sentence holds the wake phrase"):
+        gru_kws.new("tell (hey|the) lamp to stop", wake="hey lamp")
 
 
 def without_silence(pcm):

@@ -11,6 +11,7 @@ import pytest
 import gru_kws
 from gru_kws.creating import cascade
 from gru_kws.data import audio, download
+from gru_kws.errors import KwsError
 from gru_kws.fixed.settings import Network
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe
@@ -71,6 +72,7 @@ def test_with_no_base_it_starts_from_the_shipped_network_unless_the_recipe_has_i
     assert not plan(Recipe(network=Network(units=9)), Folders(words)).base
 
 
+@pytest.mark.slow
 def test_a_wake_phrase_stays_while_it_is_among_the_words():
     base = gru_kws.new(["lights on", "stop"], wake="hey lamp")
     job = plan(Recipe(), Folders(), words=["Hey lamp", "stop"], say=["brighter", "yes"], base=base)
@@ -93,6 +95,7 @@ def guessed(recipe=None, **options):
     return dict(zip(job.recipe.words, thresholds.priors(job), strict=True))
 
 
+@pytest.mark.slow
 def test_before_it_is_measured_each_phrase_has_a_threshold_of_its_own():
     wake, command = gru_kws.new(["lights on"], wake="hey lamp").thresholds
     got = guessed(say=["lights on", "lamp"], wake="hey lamp")
@@ -106,6 +109,7 @@ def test_before_it_is_measured_each_phrase_has_a_threshold_of_its_own():
     assert guessed(careless, say=["hey lamp"])["hey lamp"] > got["hey lamp"]
 
 
+@pytest.mark.slow
 def test_a_word_keeps_its_threshold_only_in_the_same_role(shipped):
     base = gru_kws.new(["lights on", "stop"], wake="hey lamp")
     got = guessed(wake="stop", base=base)
@@ -164,6 +168,7 @@ def test_the_model_to_start_from_is_never_replaced(cli, words, tmp_path, shipped
         (["--say", " "], "cannot hold"),
         (["--say", "hey zorbix", "--say", "hey zorbicks"], "sound the same"),
         (["words", "--recipe", "stored.toml"], "need network.phonemes = true"),
+        (["--wake", "hey (lamp|light)"], "must be one plain phrase"),
         (["--say", "two", "--say", "too"], "'two' and 'too'"),
         (["words", "--recipe", "hop.toml", "--teacher", "default"], "the teacher's [front_end]"),
         (["--say", "开灯", "--from", "default"], "--language"),
@@ -276,6 +281,15 @@ def test_each_of_two_networks_gets_the_pronunciations_of_its_own_words(shipped):
     assert [job.recipe.words for job in jobs] == [("yes", "lamp brighter"), ("hey kiri",)]
     assert "L AA M P" in jobs[0].recipe.pronunciations["lamp brighter"][0]
     assert jobs[1].recipe.pronunciations["hey kiri"] == ("HH EY | K IY R IY",)
+
+
+def test_a_wake_model_must_agree_with_the_wake_phrase_and_the_sentences(shipped):
+    lamp = typed_model("hey lamp", base=shipped)
+    given = {"words": (), "base": shipped, "teacher": None, "sentences": (), "wake_model": lamp}
+    with pytest.raises(KwsError, match="hears 'hey lamp', so leave out --wake"):
+        plan_both(Recipe(), Folders(), say=["brighter"], wake="alexa", **given)
+    with pytest.raises(KwsError, match="a sentence holds the wake phrase"):
+        plan_both(Recipe(), Folders(), say=["(hey|the) lamp off"], wake=None, **given)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gru_kws.creating.typed import spoken
 from gru_kws.errors import KwsError
 from gru_kws.model.model import Model
 
@@ -11,8 +12,8 @@ WAKE_BUDGETS = "false_alarms_per_hour", "noise_alarms_per_hour", "music_alarms_p
 """With two networks, these hold the wake phrase. The commands have looser ones in the window."""
 
 
-def wake_part(model: Model) -> Model:
-    """The model with nothing but its wake phrase, or else its only word."""
+def wake_part(model: Model, asked: str | None = None) -> Model:
+    """The model with nothing but its wake phrase, or else its only word: the one `asked` for."""
     model.require_audio("--wake-model")
     model = model.wake_model or model
     if model.wake is None and len(model.words) > 1:
@@ -23,6 +24,8 @@ def wake_part(model: Model) -> Model:
     wake = model.wake or model.words[0]
     if wake in model.recipe.intents:
         raise KwsError(f"the wake model's {wake!r} is an intent, and a wake phrase is one phrase")
+    if asked is not None and spoken(asked) != spoken(wake):
+        raise KwsError(f"the wake model hears {wake!r}, so leave out --wake")
     alone = model.recipe.with_only([wake])
     threshold = model.thresholds[model.words.index(wake)]
     return Model.create(

@@ -51,8 +51,10 @@ def _trained_outputs(base: Model, phrases: Sequence[str], given: Typed) -> dict[
         return {}
     trained = {spoken(w, language): w for w in base.own_words if not base.recipe.is_typed(w)}
     said = {label: spoken(label, language) for label in phrases}
-    grammar = sentences.grammar(given.intents)
-    others = [*said.values(), *(f" {word} " for word in grammar.real_words())]
+    if trained.keys().isdisjoint(said.values()):
+        return {}
+    in_sentences = sentences.grammar(given.intents).real_words()
+    others = [*said.values(), *(f" {word} " for word in in_sentences)]
     return {
         label: trained[text]
         for label, text in said.items()
@@ -68,14 +70,6 @@ def _shipped_base(phrases: Sequence[str], given: Typed) -> Model:
     return folder.load(folder.phoneme_base())
 
 
-def _wake_phrase(wake: str | None, wake_model: Model | None) -> str | None:
-    if wake_model and wake is not None and spoken(wake) != spoken(wake_model.words[0]):
-        raise KwsError(f"the wake model hears {wake_model.words[0]!r}, so leave out --wake")
-    if wake is not None and sentences.is_template(wake):
-        raise KwsError(f"the wake phrase {wake!r} must be one plain phrase, with no brackets")
-    return wake_model.words[0] if wake_model else None if wake is None else typed.tidy(wake)
-
-
 def new_model(
     base: Model | None,
     say: Sequence[str] = (),
@@ -86,8 +80,12 @@ def new_model(
 ) -> Model:
     """`files` hold sentences. The recipe's words and wake phrase count where none are given."""
     own = typed.settle_language(recipe or Recipe(), files, base)
-    language, wake_model = own.language, wake_model and cascade.wake_part(wake_model)
-    wake = _wake_phrase(own.wake if wake is None else wake, wake_model)
+    language, wake = own.language, own.wake if wake is None else wake
+    if wake_model:
+        wake_model = cascade.wake_part(wake_model, wake)
+        wake = wake_model.words[0]
+    elif wake is not None:
+        typed.refuse_wake_template(wake := typed.tidy(wake))
     given = Typed.read(say or own.words, files, language)
     # A saved recipe's words include the names of its intents.
     commands = [t for t in given.phrases if t != wake and (say or t not in given.intents.labels)]

@@ -9,14 +9,14 @@ from typing import Self
 
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
-from gru_kws.fixed.grammar import RIVAL, Grammar, Word
+from gru_kws.fixed.grammar import Grammar, Word
 from gru_kws.fixed.settings import Decoder
 from gru_kws.language import languages
 from gru_kws.language.base import Language, primary
 from gru_kws.language.languages import ENGLISH
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
-from gru_kws.phrases import lexicon, sentences
+from gru_kws.phrases import automata, lexicon, sentences
 from gru_kws.phrases.sentences import Sentences
 
 Pronunciations = Mapping[str, tuple[str, ...]]
@@ -95,27 +95,29 @@ def stated(own: Pronunciations, labels: Sequence[str]) -> dict[str, tuple[str, .
 
 def _holds(grammar: Grammar, words: Sequence[str]) -> bool:
     """Whether any sentence has these words in a row."""
-    states = None
+    graph = automata.of_grammar(grammar)
+    states = set(range(len(graph.arcs)))
     for word in words:
-        states = {
-            arc.target
-            for arc in grammar.arcs
-            if grammar.words[arc.word].text == word
-            and arc.slot != RIVAL
-            and (states is None or arc.source in states)
-        }
-    return bool(states)
+        states = {to for at in states for symbol, to in graph.arcs[at] if symbol.word == word}
+    return bool(words and states)
 
 
-def refuse_wake_in_commands(phrase: str, words: Sequence[str], intents: Sentences) -> None:
-    wake = spoken(phrase, intents.language)
-    commands = [word for word in words if word != phrase and word not in intents.labels]
-    inside = [repr(text) for text in commands if wake in spoken(text, intents.language)]
-    if inside or (intents.labels and _holds(sentences.grammar(intents), wake.split())):
+def refuse_wake_in_commands(phrase: str | None, recipe: Recipe) -> None:
+    if phrase is None:
+        return
+    wake = spoken(phrase, recipe.language)
+    commands = [word for word in recipe.words if word != phrase and word not in recipe.intents]
+    inside = [repr(text) for text in commands if wake in spoken(text, recipe.language)]
+    if inside or (recipe.intents and _holds(recipe.grammar, wake.split())):
         raise KwsError(
             f"{inside[0] if inside else 'a sentence'} holds the wake phrase {phrase!r}: "
             "leave that out of it, since a command is said after the wake phrase"
         )
+
+
+def refuse_wake_template(phrase: str) -> None:
+    if sentences.is_template(phrase):
+        raise KwsError(f"the wake phrase {phrase!r} must be one plain phrase, with no brackets")
 
 
 def _is_usual(text: str, said: Sequence[str], language: Language) -> bool:
@@ -141,9 +143,8 @@ def compile_recipe(
     from a base model. Any other word has an output of the network.
     """
     bare = parse_recipe(table | {"pronunciations": {}}, "the phrases")
-    if bare.wake is not None:
-        refuse_wake_in_commands(bare.wake, bare.words, intents)
     if not (decoded or intents.labels or own):
+        refuse_wake_in_commands(bare.wake, bare)
         return Compiled(bare, [])
     language = bare.language
     whole = dict(known or {}) | stated(own, decoded)
@@ -151,7 +152,7 @@ def compile_recipe(
     by_rule = [text for text in decoded if text not in whole]
     usual = [text for text in decoded if text in by_rule or _is_usual(text, whole[text], language)]
     said = intents + sentences.rivals_of([text for text in usual if text != bare.wake], language)
-    grammar = sentences.grammar(said, of_words)
+    grammar, usually = sentences.with_phrases(said, by_rule, of_words)
     single = {spoken(text, language).strip(): each for text, each in of_words.items()}
     used = {word.text for word in grammar.words}.union(
         *(spoken(t, language).split() for t in by_rule)
@@ -164,7 +165,6 @@ def compile_recipe(
             raise KwsError(
                 f"{text!r} has a pronunciation, but is not one of the phrases or of their words"
             )
-    usually = sentences.plain_phrases(by_rule, said, single)
     phrases = {text: whole.get(text) or usually[text] for text in decoded}
     trained = [w for w in bare.words if w not in (*decoded, *intents.labels, bare.wake)]
     polite = [
@@ -173,7 +173,9 @@ def compile_recipe(
     ]
     recipe = parse_recipe(table | {"pronunciations": phrases}, "the phrases")
     grammar = replace(grammar, trained_words=tuple(polite))
+    recipe = recipe.model_copy(update={"grammar": grammar})
+    refuse_wake_in_commands(recipe.wake, recipe)
     wake = sentences.rivals_of([text for text in by_rule if text == bare.wake], language)
     notes = sentences.notes(said + wake, grammar, single)
     notes += sentences.confusable(grammar, phrases, language)
-    return Compiled(recipe.model_copy(update={"grammar": grammar}), notes)
+    return Compiled(recipe, notes)

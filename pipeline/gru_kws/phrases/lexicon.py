@@ -72,7 +72,7 @@ def pronunciations(
     """The ways to say a phrase, the usual one first: "S EH T | ~ AH/EY | T AY M ER".
 
     Each reading gets its usual sound before any gets a second. The `weak` words, or else the
-    function words, are marked, but for the last of the phrase. `sentences.plain_phrases` chooses
+    function words, are marked, but for the last of the phrase. `sentences.with_phrases` chooses
     those that suit a whole model.
     """
     if not language.words(text):

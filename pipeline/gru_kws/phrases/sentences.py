@@ -31,10 +31,10 @@ __all__ = [
     "notes",
     "of_templates",
     "parse",
-    "plain_phrases",
     "read",
     "rivals_of",
     "sample",
+    "with_phrases",
 ]  # fmt: skip
 
 MAX_ARCS = 20_000
@@ -170,19 +170,15 @@ def _described(sentence: Sentence, slots: Sequence[Slot]) -> str:
     return repr(sentence.text) + (f" ({', '.join(meaning)})" if meaning else "")
 
 
-def plain_phrases(
-    texts: Sequence[str], sentences: Sentences, overruled: Overruled = NONE
-) -> dict[str, tuple[str, ...]]:
-    """The pronunciations of `texts`, as they suit a model that has these sentences."""
-    if not texts:
-        return {}
-    language = sentences.language
-    *_, weak, overruled = _compile(sentences, lexicon.by_word(overruled, language))
-    return {text: lexicon.pronunciations(text, weak, overruled, language) for text in texts}
-
-
 def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
     """The sentences and their near misses. `overruled` gives single words another sound."""
+    return with_phrases(sentences, (), overruled)[0]
+
+
+def with_phrases(
+    sentences: Sentences, texts: Sequence[str], overruled: Overruled = NONE
+) -> tuple[Grammar, dict[str, tuple[str, ...]]]:
+    """The grammar, and the pronunciations of plain `texts` as they suit a model that has it."""
     language = sentences.language
     graph, slots, weak, overruled = _compile(sentences, lexicon.by_word(overruled, language))
     rivals.add_opposites(graph, language)
@@ -192,7 +188,7 @@ def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
     index = {word: place for place, word in enumerate(graph.words())}
     said = lexicon.of_words(index, overruled, language)
     skipped = language.facts.skip_words if sentences.skip_words is None else sentences.skip_words
-    return Grammar(
+    made = Grammar(
         tuple(Word(word, said[word], word in weak) for word in index),
         tuple(
             Arc(source, target, index[symbol.word], symbol.slot, symbol.addend)
@@ -208,6 +204,7 @@ def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
             for text in skipped
         ),
     )
+    return made, {text: lexicon.pronunciations(text, weak, overruled, language) for text in texts}
 
 
 def notes(sentences: Sentences, made: Grammar, overruled: Overruled = NONE) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gru_kws.creating.typed import Typed, settle_language
+from gru_kws.creating.typed import Typed, refuse_wake_template, settle_language
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
 from gru_kws.model import folder
@@ -56,6 +56,8 @@ def plan(
     if not (recorded or inherited or typed or intents):
         raise KwsError(f"{folders.clips} has no folder for a keyword")
     merged = merge(words or [*inherited, *recorded], recorded, say, wake, base)
+    if merged.wake and merged.wake in merged.said:
+        refuse_wake_template(merged.wake)
     table |= {"words": (*merged.every, *intents), "wake": merged.wake}
     planned = parse_recipe(table | {"pronunciations": {}}, "the words")
     if planned.synthesis.english:

@@ -64,9 +64,7 @@ def plan_both(
     recipe = settle_language(recipe, sentences, base)
     waker: Job | Model
     if own := wake_model or (None if wake else base and base.wake_model):
-        waker = cascade.wake_part(own)
-        if wake and spoken(wake) != spoken(waker.words[0]):
-            raise KwsError(f"the wake model hears {waker.words[0]!r}, so leave out --wake")
+        waker = cascade.wake_part(own, wake or None)
     else:
         assert wake is not None
         small = folder.load(WAKE_BASE)
@@ -76,8 +74,10 @@ def plan_both(
         [text for text in some if spoken(text) != spoken(phrase)]
         for some in (words or recipe.words, say)
     )
-    given = Typed.read(say, sentences, recipe.language)
-    texts = [*words, *given.phrases, *grammar(given.intents).real_words()]
+    texts = list(words)
+    if recipe.pronunciations:  # only to share these out must the sentences be compiled here too
+        given = Typed.read(say, sentences, recipe.language)
+        texts += [*given.phrases, *grammar(given.intents).real_words()]
     recipe = _in_window(recipe, phrase, texts)
     commands: Job | Model
     if base and not (folders.clips or say or sentences):
@@ -95,7 +95,7 @@ def plan_both(
             sentences=sentences,
             ignored=phrase,
         )
-    refuse_wake_in_commands(phrase, commands.recipe.words, given.intents)
+    refuse_wake_in_commands(phrase, commands.recipe)
     if commands.recipe.front_end != waker.recipe.front_end:
         raise KwsError("the wake model must have the same [front_end] as that of the commands")
     return commands, waker
