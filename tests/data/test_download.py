@@ -196,6 +196,12 @@ def test_more_speech_is_laid_out_by_split(server, cli, tmp_path):
     assert [recording.text.lower() for recording in speech] == ["say yes"] * 6
 
 
+def test_all_the_sets_fit_in_one_folder(server, cli, tmp_path):
+    sets = {name: each for name, each in download.sources().items() if each.archives}
+    assert cli("download", *sets, "--out", tmp_path).status == 0
+    assert not any(download.missing(each, tmp_path) for each in sets.values())
+
+
 def test_listed_files_are_checked_one_by_one_and_fetched_once(server, cli, tmp_path):
     server.sent["a%20b/validation.wav"] = b"hello WORLD\n"
     assert "does not match its checksum" in cli("download", "music", "--out", tmp_path).err
