@@ -21,13 +21,13 @@ from gru_kws.targets import qemu
 from gru_kws.targets.boards import load_board
 from gru_kws.targets.image import build_program
 
-WORD, ROOMS = "stop", 10
+WORD, ROOMS, KINDS = "stop", 10, ("nothing", "music", "talk")
 LEAD_IN, SLOT = 10 * SAMPLE_RATE, 3 * SAMPLE_RATE
 USER_DBFS, LOUDER_DB, HISS_DBFS, PLAYED_DBFS = -36, 10, -75, -20
 CLIPPED_SHARE = 0.005
 DELAY = SAMPLE_RATE // 250  # from the reference to the direct sound
 FRAME = 256  # KWS_ECHO_FRAME
-SOURCES = "mdf preprocess filterbank fftwrap kiss_fft kiss_fftr"
+SOURCES = "mdf fftwrap kiss_fft kiss_fftr"
 MACROS = {"USE_KISS_FFT": "1", "EXPORT": ""}
 # The timing model knows no FPU, so floating point gets a count of instructions.
 BUILDS = {
@@ -44,6 +44,8 @@ class Scene:
 
     heard: Pcm
     played: Pcm
+    limited: Pcm
+    """As the loudspeaker clips it, or as a limiter before the reference would."""
 
     def count(self, events: Sequence[tuple[float, str]]) -> tuple[list[bool], int]:
         """Whether each take gave exactly its event, and the number of all other events."""
@@ -70,12 +72,13 @@ def scene(takes: Sequence[Pcm], sound: Signal | None, echo_path: Pcm, user_path:
     user = np.concatenate([np.zeros(LEAD_IN), *said])
     user += _at(np.random.default_rng(0).normal(size=len(user)), 1, HISS_DBFS)
     if sound is None:
-        return Scene(audio.to_pcm(user), np.zeros(len(user), np.int16))
+        nothing = np.zeros(len(user), np.int16)
+        return Scene(audio.to_pcm(user), nothing, nothing)
     played = audio.to_pcm(_at(sound[: len(user)], rms(sound[: len(user)]), PLAYED_DBFS))
     limit = np.quantile(np.abs(played.astype(int)), 1 - CLIPPED_SHARE)
-    echo = _through(played.clip(-limit, limit), echo_path)
+    echo = _through(limited := played.clip(-limit, limit), echo_path)
     heard = user + _at(echo, rms(echo), USER_DBFS + LOUDER_DB)
-    return Scene(audio.to_pcm(heard), played)
+    return Scene(audio.to_pcm(heard), played, audio.to_pcm(limited))
 
 
 def scenes(data: Path, split: str, kind: str, count: int) -> Iterator[Scene]:
@@ -155,6 +158,8 @@ def main() -> None:
     parser.add_argument(
         "--speexdsp", type=Path, help="a checkout, to build in fixed point and cost"
     )
+    parser.add_argument("--no-cost", action="store_true", help="it does not depend on the model")
+    parser.add_argument("--playing", choices=KINDS, action="append", help="default: each")
     args = parser.parse_args()
     model = gru_kws.load(args.model)
 
@@ -166,15 +171,18 @@ def main() -> None:
         gru_kws.generate(model, library := Path(work), cpu="host")
         programs = [build(library, source) for source in dict.fromkeys([None, args.speexdsp])]
         print("| Playing | Canceller | Hits | Worst room | Other events |\n|---|---|--:|--:|--:|")
-        for kind in "nothing", "music", "talk":
+        for kind in args.playing or KINDS:
             rooms = list(scenes(args.data, args.split, kind, args.count))
             ways = {"none": [plain(room.heard) for room in rooms]}
             ways |= {p.name: [cancelled(p, r.heard, r.played) for r in rooms] for p in programs}
+            ways["floating point, with a limiter"] = [
+                cancelled(programs[0], room.heard, room.limited) for room in rooms
+            ]
             for name, events in ways.items():
                 hits, others = zip(*map(Scene.count, rooms, events), strict=True)
                 share, worst = Proportion.of(np.concatenate(hits)), min(map(np.mean, hits))
                 print(f"| {kind} | {name} | {share} | {worst:.0%} | {sum(others)} |", flush=True)
-        for arithmetic in BUILDS if args.speexdsp else ():
+        for arithmetic in BUILDS if args.speexdsp and not args.no_cost else ():
             print_cost(library, args.speexdsp, rooms[0], arithmetic)
 
 

@@ -2,22 +2,12 @@
 
 void kws_echo_init(kws_echo_t *echo) {
   spx_int32_t rate = 16000;
-  spx_int32_t noise_db = 0; /* the spotter was trained in noise, and not on what is left of it */
-  spx_int32_t echo_db = KWS_ECHO_SUPPRESS_DB;
   echo->filled = 0;
   echo->canceller = speex_echo_state_init(KWS_ECHO_FRAME, KWS_ECHO_TAIL);
   speex_echo_ctl(echo->canceller, SPEEX_ECHO_SET_SAMPLING_RATE, &rate);
-  echo->suppressor = speex_preprocess_state_init(KWS_ECHO_FRAME, rate);
-  speex_preprocess_ctl(echo->suppressor, SPEEX_PREPROCESS_SET_ECHO_STATE, echo->canceller);
-  speex_preprocess_ctl(echo->suppressor, SPEEX_PREPROCESS_SET_NOISE_SUPPRESS, &noise_db);
-  speex_preprocess_ctl(echo->suppressor, SPEEX_PREPROCESS_SET_ECHO_SUPPRESS, &echo_db);
-  speex_preprocess_ctl(echo->suppressor, SPEEX_PREPROCESS_SET_ECHO_SUPPRESS_ACTIVE, &echo_db);
 }
 
-void kws_echo_free(kws_echo_t *echo) {
-  speex_preprocess_state_destroy(echo->suppressor);
-  speex_echo_state_destroy(echo->canceller);
-}
+void kws_echo_free(kws_echo_t *echo) { speex_echo_state_destroy(echo->canceller); }
 
 void kws_echo_process(kws_echo_t *echo, const int16_t *heard, const int16_t *played, size_t count,
                       kws_input_callback_t on_clean, void *user) {
@@ -27,7 +17,6 @@ void kws_echo_process(kws_echo_t *echo, const int16_t *heard, const int16_t *pla
     if (++echo->filled == KWS_ECHO_FRAME) {
       echo->filled = 0;
       speex_echo_cancellation(echo->canceller, echo->heard, echo->played, echo->clean);
-      speex_preprocess_run(echo->suppressor, echo->clean);
       on_clean(echo->clean, KWS_ECHO_FRAME, user);
     }
   }

@@ -9,12 +9,12 @@
  *   for (;;) kws_echo_process(&echo, heard, played, count, on_clean, NULL);
  *
  * The microphone and the loudspeaker must share one clock, and the microphone must not clip: leave
- * the gain to the input stage, which comes after. */
+ * the gain to the input stage, which comes after. Do not add SpeexDSP's preprocessor, which
+ * suppresses a part of the user's words with the echo. */
 #ifndef KWS_ECHO_H
 #define KWS_ECHO_H
 
 #include <speex/speex_echo.h>
-#include <speex/speex_preprocess.h>
 
 #include "kws_input.h"
 
@@ -25,10 +25,6 @@
 #ifndef KWS_ECHO_TAIL
 #define KWS_ECHO_TAIL 4096
 #endif
-/* How far what is left of the echo is turned down. */
-#ifndef KWS_ECHO_SUPPRESS_DB
-#define KWS_ECHO_SUPPRESS_DB (-30)
-#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -36,7 +32,6 @@ extern "C" {
 
 typedef struct {
   SpeexEchoState *canceller;
-  SpeexPreprocessState *suppressor;
   size_t filled;
   int16_t heard[KWS_ECHO_FRAME], played[KWS_ECHO_FRAME], clean[KWS_ECHO_FRAME];
 } kws_echo_t;
@@ -47,7 +42,8 @@ void kws_echo_free(kws_echo_t *echo);
 
 /* Takes any number of 16 kHz mono samples. `played` went to the loudspeaker, after the volume
  * control. A sample of it must come no later than its echo in `heard`, and at best a few ms
- * earlier. Give zeros when nothing plays. */
+ * earlier. A canceller cannot predict distortion, so limit the sound before you take `played`,
+ * to a level at which the loudspeaker does not clip. Give zeros when nothing plays. */
 void kws_echo_process(kws_echo_t *echo, const int16_t *heard, const int16_t *played, size_t count,
                       kws_input_callback_t on_clean, void *user);
 

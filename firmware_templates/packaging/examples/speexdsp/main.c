@@ -33,6 +33,7 @@ static void on_clean(const int16_t *pcm, size_t count, void *user) {
 
 int main(void) {
   kws_init(&state);
+  kws_set_sleep(&state, false); /* during playback, beside which it would wake too late */
   kws_input_init(&input, &format);
   kws_echo_init(&echo);
 
