@@ -24,7 +24,7 @@ from gru_kws.model.model import Model
 
 MUSIC_DB, SOON, NEAR = 15, 0.9, 0.15
 AROUND = 2 * SAMPLE_RATE
-HALF_SECOND = SAMPLE_RATE // 2
+HALF_SECOND, LONGEST_GAP = SAMPLE_RATE // 2, SAMPLE_RATE * 3 // 10
 
 
 def delay(model: Model, played: Pcm, start: int, end: int) -> float:
@@ -52,17 +52,27 @@ def print_ends(model: Model, orders: list[Pcm], folders: list[Path]) -> None:
         print(f"| {name} | {shares} | {np.median(found):.2f} s | {found.max():.2f} s |")
 
 
+def has_one_sound(clip: Pcm) -> bool:
+    """Otherwise a click or a breath beside the phrase counts as its start or its end."""
+    power = levels.block_power(clip)
+    loud = power >= power.max() * levels.amplitude(-levels.WORD_RANGE_DB) ** 2
+    return len(levels.runs(loud, LONGEST_GAP // levels.BLOCK)) == 1
+
+
 def print_times(base: Model, phrases: Path) -> None:
-    print(f"| Phrase | Hits | Both within {NEAR} s | Worst |\n|---|--:|--:|--:|")
+    print(f"| Phrase | Recordings | Hits | Both within {NEAR} s | Worst |\n|---|---|--:|--:|--:|")
     for folder in sorted(path for path in phrases.iterdir() if path.is_dir()):
         engine, errors = open_engine("host", new_model(base, wake=folder.name)), []
         for clip in map(audio.read, audio.recordings(folder)):
             start, end = (HALF_SECOND + at for at in levels.word_span(clip))
             events = engine.run(np.pad(clip, (HALF_SECOND, SAMPLE_RATE))).events
             if len(events) == 1 and start <= events[0].sample <= end + HALF_SECOND:
-                errors.append(max(abs(events[0].start - start), abs(events[0].end - end)))
-        worse = np.array(errors) / SAMPLE_RATE
-        print(f"| {folder.name} | {len(worse)} | {np.mean(worse <= NEAR):.1%} | {worse.max()} s |")
+                error = max(abs(events[0].start - start), abs(events[0].end - end))
+                errors.append((error / SAMPLE_RATE, has_one_sound(clip)))
+        every = [error for error, _ in errors]
+        for name, some in {"All": every, "One sound": [e for e, one in errors if one]}.items():
+            near = f"{np.mean(np.array(some) <= NEAR):.1%}"
+            print(f"| {folder.name} | {name} | {len(some)} | {near} | {max(some):.2f} s |")
 
 
 def main() -> None:

@@ -51,6 +51,7 @@ void kws_reset(kws_state_t *state) {
   state->listener.network.weights = state->model ? &state->model->weights : NULL;
 #endif
   kws_detector_init(&state->detector);
+  kws_edges_init(&state->edges);
 #if KWS_LONGEST_LAG
   kws_cascade_init(&state->cascade);
 #endif
@@ -72,6 +73,9 @@ static void listen_to_hop(kws_state_t *state) {
     int16_t *frame = kws_listener_next_frame(&state->listener);
 #endif
     kws_frontend_features(&state->frontend, &state->scratch.between.frontend, frame);
+    kws_edges_hear(&state->edges, frame);
+  } else {
+    kws_edges_hear(&state->edges, NULL);
   }
   kws_frontend_advance(&state->frontend);
 #if KWS_LONGEST_LAG
@@ -130,6 +134,12 @@ KWS_OUT_OF_LINE bool fire(kws_state_t *state, uint16_t label, kws_callback_t on_
       !kws_detector_admit(&state->detector, vocabulary(state), label, decoded ? start : 0)) {
     return false;
   }
+#if KWS_LONGEST_LAG
+  if (label == KWS_WAKE_LABEL) {
+    kws_cascade_wake(&state->cascade, end);
+  }
+#endif
+  kws_edges_find(&state->edges, &start, &end);
   kws_event_t event; /* an initializer would clear it first, which takes longer than the rest */
   event.sample = state->samples;
   event.label = label;
@@ -148,11 +158,6 @@ KWS_OUT_OF_LINE bool fire(kws_state_t *state, uint16_t label, kws_callback_t on_
   state->utterance.last_label = label;
   state->utterance.phonemes = 0;
   state->utterance.understood = label != kws_wake_label(state);
-#endif
-#if KWS_LONGEST_LAG
-  if (label == KWS_WAKE_LABEL) {
-    kws_cascade_wake(&state->cascade, end);
-  }
 #endif
   if (on_event) {
     on_event(&event, user);

@@ -20,6 +20,7 @@
 
 #include "kws_config.h"
 #include "kws_detector.h"
+#include "kws_edges.h"
 #include "kws_endpoint.h"
 #include "kws_frontend.h"
 #include "kws_listener.h"
@@ -48,7 +49,7 @@ typedef struct {
   uint16_t label;      /* of a word, phrase or intent, such as KWS_KEYWORD_YES */
   int16_t score;       /* 0 to 32767 */
   uint8_t slot_count;  /* of those that the sentence filled */
-  uint64_t start, end; /* of what was said; for a trained word they are a guess */
+  uint64_t start, end; /* of what was said */
   kws_slot_t slots[KWS_MAX_SLOTS ? KWS_MAX_SLOTS : 1];
 } kws_event_t;
 
@@ -99,6 +100,7 @@ typedef struct {
   uint8_t duties;
   bool may_sleep;
   bool awake;
+  kws_edges_t edges;
 } kws_state_t;
 
 /* Starts listening, with the default sensitivity and with sleep on. */

@@ -24,7 +24,8 @@ static int16_t samples[MAX_SAMPLES];
 static bool reset_on_event;
 
 static void on_event(const kws_event_t *event, void *user) {
-  const int64_t fields[] = {(int64_t)event->sample, event->label, event->score};
+  const int64_t fields[] = {(int64_t)event->sample, event->label, event->score,
+                            (int64_t)event->start, (int64_t)event->end};
   host_write(*(file_t *)user, fields, sizeof fields);
   if (reset_on_event) {
     kws_reset(&state);

@@ -84,7 +84,7 @@ def encode(calls):
 def decode(files, calls):
     """A row of awake, features and scores after each call, and the events."""
     rows = np.frombuffer(files["states.bin"], np.int16).reshape(len(calls), -1)
-    return rows, np.frombuffer(files["events.bin"], np.int64).reshape(-1, 3).tolist()
+    return rows, np.frombuffer(files["events.bin"], np.int64).reshape(-1, 5).tolist()
 
 
 def modelled(recipe, pieces, thresholds=THRESHOLDS, **settings):
@@ -95,7 +95,15 @@ def modelled(recipe, pieces, thresholds=THRESHOLDS, **settings):
     rows = np.column_stack([got.awake, got.features, got.scores])
     rows = np.vstack([np.eye(1, rows.shape[1], dtype=np.int16), rows])
     hops_done = np.cumsum([len(piece) for piece in pieces]) // recipe.front_end.hop
-    return rows[hops_done], [[e.sample, e.label, e.score] for e in got.events]
+    return rows[hops_done], [[e.sample, e.label, e.score, e.start, e.end] for e in got.events]
+
+
+def since(first, events):
+    """The same events in a stream that begins at a later sample."""
+    return [
+        [at - first, label, score, max(start - first, 0), max(end - first, 0)]
+        for at, label, score, start, end in events
+    ]
 
 
 def assert_same(got, expected):
@@ -173,21 +181,20 @@ def test_each_chunk_size_gives_the_same_events(sanitized, size):
 def test_the_count_of_samples_does_not_wrap(sanitized, limit):
     start = limit - 1001
     _, events = sanitized((COUNT, start), *chunks(PCM))
-    assert events == [[start + at, *rest] for at, *rest in modelled(USUAL, [PCM])[1]]
+    assert since(start, events) == modelled(USUAL, [PCM])[1]
 
 
 @pytest.mark.parametrize("heard", [0, 1, 333, 24_000, 40_001])
 def test_a_reset_state_is_a_new_one_with_the_old_settings_and_count(sanitized, heard):
     before = [(SENSITIVITY, 70), (SLEEP, 0), *[(PROCESS_UNHEARD, c) for c in chunks(PCM[:heard])]]
     rows, events = sanitized(*before, (RESET, 0), *chunks(PCM))
-    got = rows[len(before) + 1 :], [[at - heard, *rest] for at, *rest in events]
+    got = rows[len(before) + 1 :], since(heard, events)
     assert_same(got, modelled(USUAL, chunks(PCM), sleep=False, sensitivity=70))
 
 
 def test_the_callback_may_reset(sanitized):
     first, second, *_ = sanitized((RESET_ON_EVENT, 0), *chunks(PCM))[1]
-    at, *rest = modelled(USUAL, [PCM[first[0] :]])[1][0]
-    assert second == [first[0] + at, *rest]
+    assert since(first[0], [second]) == modelled(USUAL, [PCM[first[0] :]])[1][:1]
 
 
 @pytest.mark.parametrize("sensitivity", [-(2**31), 0, 13, 49, 51, 77, 100, 2**31 - 1])

@@ -124,6 +124,20 @@ def test_the_window_has_the_length_that_was_set_and_waits_for_the_device():
         spotter.set_window_length(float("nan"))
 
 
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [("typed", "computer"), ("two networks", "stop the music"), ("trained", "stop")],
+)
+def test_an_event_tells_where_its_words_were(kind, text):
+    errors = []
+    for voice in "rms", "slt", "awb":
+        spotter, speech = Spotter(model_of(kind)), said(text, voice)
+        spotter.set_window_open(True)
+        for event in hear(spotter, quiet(2), speech, quiet(1.5)):
+            errors += [event.start - 2 * SECOND, event.end - 2 * SECOND - len(speech)]
+    assert len(errors) >= 4 and max(map(abs, errors)) <= 0.15 * SECOND, errors
+
+
 def ends(spotter, *parts):
     return [event for event in hear(spotter, *parts) if event.label == END_OF_SPEECH]
 

@@ -38,7 +38,7 @@ def test_scores_are_the_mean_of_the_last_60_ms_from_the_hop_that_ends_a_step():
 def test_a_word_of_any_length_is_one_event(hops):
     (event,) = find_events(spoken((3, 10, hops, 20_000)), HALF, RECIPE)
     assert (event.sample, event.label, event.word, event.score) == (11 * 320, 3, "b", 20_000)
-    assert 0 == event.start < event.end < event.sample
+    assert event.start < event.end < event.sample
 
 
 def test_a_score_that_wavers_or_changes_its_mind_is_one_event():

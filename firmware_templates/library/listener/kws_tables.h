@@ -21,6 +21,8 @@ extern "C" {
 /* Before a loop so short that its branch would take a third of the time. */
 #if defined(__GNUC__) && __GNUC__ >= 8 && defined(__thumb2__) && !defined(__OPTIMIZE_SIZE__)
 #define KWS_BY_EIGHTS _Pragma("GCC unroll 8")
+#elif defined(__clang__) /* which would unroll it whole, for twice the flash */
+#define KWS_BY_EIGHTS KWS_ROLLED
 #else
 #define KWS_BY_EIGHTS
 #endif

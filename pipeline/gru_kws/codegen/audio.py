@@ -6,7 +6,7 @@ from dataclasses import asdict
 from gru_kws.codegen import frontend, search_cost, vocabulary
 from gru_kws.codegen.sleep import sources as sleep_sources
 from gru_kws.codegen.templates import Templates, in_library
-from gru_kws.fixed import decoder, detector, graph, prominence, sleep, spotter
+from gru_kws.fixed import decoder, detector, edges, graph, prominence, sleep, spotter
 from gru_kws.fixed.frontend import hops
 from gru_kws.fixed.network import LOGIT_BITS
 from gru_kws.model.recipe import Recipe
@@ -22,7 +22,7 @@ _SPOTTER = (
     *in_library(".", "kws.h kws.c"),
     *in_library("detector", "kws_detector.h kws_detector.c"),
     *in_library("events", "kws_labels.c.j2 kws_history.h kws_history.c"),
-    *in_library("events", "kws_endpoint.h kws_endpoint.c"),
+    *in_library("events", "kws_endpoint.h kws_endpoint.c kws_edges.h kws_edges.c"),
     *in_library("loading", "kws_file.h"),
 )
 _PHRASES = in_library("events", "kws_slots.c") + in_library("loading", "kws_phrase_table.c")
@@ -88,6 +88,7 @@ def _context(
         "word_start_hops": hops(detector.WORD_START_MS, recipe.front_end),
         "wake_start_hops": hops(detector.WAKE_START_MS, recipe.front_end),
         "word_end_hops": hops(detector.WORD_END_MS, recipe.front_end),
+        "edges": edges.Constants.of(recipe),
         "exp_coarse": detector.EXP_COARSE,
         "exp_fine": detector.EXP_FINE,
         "quiet_hops": sleep.quiet_hops(recipe),

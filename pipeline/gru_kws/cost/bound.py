@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from gru_kws.codegen import search_cost
 from gru_kws.cost.tracing import Count
+from gru_kws.fixed import edges
 from gru_kws.model.model import Model
 
 Hop = Mapping[str, Count]
@@ -15,6 +16,7 @@ Hop = Mapping[str, Count]
 
 _FRONT_END = 400  # and sleep, whose limits and logarithms have branches
 _EVENT, _EVENT_PER_SLOT = 400, 60
+_PER_EDGE_LEVEL = 16  # of those that are read to find an event's start and end
 _PER_WORD = 12  # that reaches its threshold
 _PER_OUTPUT = 12  # of the softmax, which skips those that are far behind
 _PHRASE = 700  # to move the levels on by a block, and to score a report
@@ -62,6 +64,7 @@ def worst_case_cycles(model: Model, hops: Sequence[Hop]) -> int:
         listeners += _listener(model.wake_model, hops, "kws_waker_")
     rest = max(_of(hop, "") - _of(hop, *_sources("kws_"), *_sources("kws_waker_")) for hop in hops)
     event = _EVENT + _EVENT_PER_SLOT * recipe.max_slots + _PER_WORD * len(model.words)
+    event += _PER_EDGE_LEVEL * (edges.KEPT_HOPS // 2 + 2 * edges.Constants.of(recipe).reach)
     if recipe.decodes and model.wake:
         event += _PER_PATH_AFTER_WINDOW * recipe.decoder.paths
     return listeners + rest + _FRONT_END + event

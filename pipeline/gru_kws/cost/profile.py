@@ -36,6 +36,7 @@ STAGES = {
     "kws_prominence": "detector",
     "kws_listener": "detector",
     "kws_detector": "detector",
+    "kws_edges": "detector",
 }
 """By the start of a source file's name. The rest is "other"."""
 # Hops of one kind and this close in length take the same cycles per instruction.

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gru_kws.fixed import graph
-from gru_kws.fixed.frontend import hops
+from gru_kws.fixed.frontend import hops, levels_per_db
 from gru_kws.fixed.graph import MAX_DEPTH, Table
 from gru_kws.fixed.network import LOGIT_BITS
 from gru_kws.fixed.settings import SpotterSettings
@@ -86,7 +86,6 @@ class Constants:
         def cost(nats: float) -> int:
             return round(nats * (1 << COST_BITS))
 
-        levels_per_db = 0.154 * settings.front_end.bands**0.5  # the DCT is orthonormal
         lead_in_hops = max(hops(own.lead_in_ms, settings.front_end), 1)
         return cls(
             paths=own.paths,
@@ -101,7 +100,7 @@ class Constants:
             lead_in_cost=cost(own.lead_in_cost),
             lead_in_fall=max(cost(own.lead_in_cost / lead_in_hops), 1),
             prominence_cost=cost(own.prominence_cost),
-            prominence_levels=max(round(own.prominence_db * levels_per_db), 1),
+            prominence_levels=max(round(own.prominence_db * levels_per_db(settings.front_end)), 1),
             block_hops=hops(320, settings.front_end),
             pause_hops=hops(own.pause_ms, settings.front_end),
             word_pause_hops=hops(min(own.pause_ms, 480), settings.front_end),

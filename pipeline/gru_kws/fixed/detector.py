@@ -41,7 +41,7 @@ class Event:
     """Q15."""
     start: int = 0
     end: int = 0
-    """The samples at which the phrase began and ended. For a trained word they are a guess."""
+    """The samples at which the phrase began and ended."""
     slots: Mapping[str, Value] = field(default_factory=dict, hash=False)
 
     @property
@@ -259,7 +259,8 @@ class Detector:
     def process(self, scores: Scores, reports: Sequence[Report] = ()) -> list[Event]:
         """The events of the next hops [T, labels]. It hears the last few again, for context.
 
-        The `reports` of those hops give the start, the end and the slots of a typed phrase.
+        The `reports` of those hops give the start, the end and the slots of a typed phrase. Times
+        are the network's estimates, which may lie before the stream: see `edges`.
         """
         old, joined = len(self._recent), np.concatenate([self._recent, scores])
         sure = {(each.sample, each.label): each for each in reports if not each.doubt}
@@ -270,8 +271,8 @@ class Detector:
             if hop < old or (report and self._is_repeat(report)):
                 continue
             if self._admits(word, report.start if report else sample, sample):
-                start, end = (report.start, report.end) if report else self._guess(word, sample)
-                times, slots = (max(start, 0), max(end, 0)), report.slots if report else {}
+                times = (report.start, report.end) if report else self._guess(word, sample)
+                slots = report.slots if report else {}
                 events.append(Event(sample, label, word, int(joined[hop, label]), *times, slots))
                 self._last = events[-1]
         self._recent = joined[-hold_off_hops(self._settings) :]

@@ -36,6 +36,11 @@ def hops(milliseconds: int, front_end: FrontEnd) -> int:
     return (milliseconds * SAMPLE_RATE // 1000 + front_end.hop // 2) // front_end.hop
 
 
+def levels_per_db(front_end: FrontEnd) -> float:
+    """A level is 128 units of the first coefficient. The DCT is orthonormal."""
+    return float(0.154 * front_end.bands**0.5)
+
+
 def _rounded(values: Reals) -> Integers:
     return np.rint(values).astype(np.int64)
 

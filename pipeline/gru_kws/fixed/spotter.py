@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gru_kws.data.audio import Pcm
 from gru_kws.fixed import detector, frontend
 from gru_kws.fixed.detector import FIRST_WORD, Event, Report
+from gru_kws.fixed.edges import Edges
 from gru_kws.fixed.listener import Features, Heard, Listener
 from gru_kws.fixed.settings import SpotterSettings
 from gru_kws.fixed.sleep import Gate, look_back_samples
@@ -57,7 +58,7 @@ class Spotter:
         length = frontend.WINDOW + look_back_samples(settings)
         self._framer = frontend.Framer(settings.front_end.hop, length)
         self._state: NDArray[np.int32] | int = 0
-        self._gate = Gate(settings)
+        self._gate, self._edges = Gate(settings), Edges(settings)
         adjusted = detector.adjust(thresholds, sensitivity)
         self._detector = detector.Detector(settings, adjusted, window_open)
         self._new_listener, self._listener = listener, listener()
@@ -83,7 +84,7 @@ class Spotter:
         )
         states = np.insert(states, 0, self._state, axis=0)
         self._state, states = states[-1].copy(), states[np.cumsum(stepped)]
-        events = [event for _, fired in hops for event in fired]
+        events = self._edges.process(features, awake, [e for _, fired in hops for e in fired])
         reports = [report for heard, _ in hops for report in heard.reports]
         return Frames(features, states, scores, awake, stepped, events, reports)
 
