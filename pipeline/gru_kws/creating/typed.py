@@ -22,6 +22,7 @@ from gru_kws.phrases.sentences import Sentences
 Pronunciations = Mapping[str, tuple[str, ...]]
 FOREIGN_DECODER = {
     "blank_penalty": 1.75,
+    "sentence_blank_penalty": 2.5,
     "prior_weight": 0.75,
     "word_cost": 3.0,
     "word_slack": 4.0,

@@ -7,9 +7,7 @@ from pocketsphinx import Decoder
 
 from gru_kws.data.audio import Pcm
 from gru_kws.errors import KwsError
-from gru_kws.language.base import Language
-from gru_kws.language.languages import ENGLISH
-from gru_kws.training.corpus import phonetics
+from gru_kws.language import pronunciation
 from gru_kws.training.corpus.segments import Word
 
 _LOCK = threading.Lock()
@@ -21,27 +19,20 @@ def _decoder() -> Decoder:
     return Decoder(lm=None, loglevel="FATAL", bestpath=False, ds=2, topn=2)
 
 
-def align(pcm: Pcm, transcript: str, language: Language = ENGLISH) -> list[Word]:
-    """The words, or none if the transcript is not in the language or does not fit the recording."""
+def align(pcm: Pcm, transcript: str) -> list[Word]:
+    """The words, or none if the transcript is not English or does not fit the recording."""
     try:
-        texts = language.words(transcript)
+        texts = pronunciation.words(transcript)
     except KwsError:
         return []
     if not texts:
         return []
-    # Another language's words are entered under their sounds, apart from English ones spelt alike.
-    names = [
-        text if language.is_english else phonetics.phonemes(text, language).replace(" ", "_")
-        for text in texts
-    ]
-    if not all(names):
-        return []
     with _LOCK:
         decoder = _decoder()
-        for name, text in zip(names, texts, strict=True):
-            if decoder.lookup_word(name) is None:
-                decoder.add_word(name, phonetics.phonemes(text, language), False)
-        decoder.set_align_text(" ".join(names))
+        for text in texts:
+            if decoder.lookup_word(text) is None:
+                decoder.add_word(text, " ".join(pronunciation.pronunciations(text)[0]), False)
+        decoder.set_align_text(" ".join(texts))
         decoder.start_utt()
         decoder.process_raw(pcm.tobytes(), full_utt=True)
         decoder.end_utt()

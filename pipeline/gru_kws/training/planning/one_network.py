@@ -50,7 +50,8 @@ def plan(
         named = [*(words or data["clips"].words), *typed]
         decodes = intents or recipe.pronunciations or decoding.decodable(named, typed, recipe)
         base = folder.load(folder.phoneme_base() if decodes else "default")
-    table = settings.on_top_of(base, recipe) if base else recipe.model_dump()
+    teaches = bool(intents), bool(typed or folders.clips)
+    table = settings.on_top_of(base, recipe, *teaches) if base else recipe.model_dump()
 
     recorded = [word for word in data["clips"].words if word_key(word) != word_key(ignored or "")]
     if not (recorded or inherited or typed or intents):

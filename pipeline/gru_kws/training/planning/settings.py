@@ -21,9 +21,27 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
 """The settings that have another default when there is a model to start from."""
 
 
-def on_top_of(base: Model, own: Recipe) -> dict[str, Any]:
+def _for_foreign_sentences(alone: bool) -> dict[str, dict[str, Any]]:
+    """The base never heard the language, so it is a poorer teacher. Where they are all that is
+    taught, real voices gain nothing from more steps on espeak-ng's."""
+    training = {"distillation_weight": 0.2, "state_distillation_weight": 1.0}
+    if not alone:
+        return {"training": training}
+    return {
+        "training": training | {"steps": 400},
+        "sampling": {"keywords": 80.0},
+        "synthesis": {"other_words": 100, "sentences": 100},
+    }
+
+
+def on_top_of(
+    base: Model, own: Recipe, sentences: bool = False, words: bool = True
+) -> dict[str, Any]:
+    """For a job that teaches `sentences`, `words` or both."""
     base.require_audio("train --from")
-    return base.settings_under(own, FINE_TUNING)
+    more = _for_foreign_sentences(not words) if sentences and not own.language.is_english else {}
+    defaults = {name: FINE_TUNING.get(name, {}) | more.get(name, {}) for name in FINE_TUNING | more}
+    return base.settings_under(own, defaults)
 
 
 def check_teacher(teacher: Model, recipe: Recipe) -> None:

@@ -12,13 +12,14 @@ from gru_kws.data import takes
 from gru_kws.data.audio import Pcm
 from gru_kws.data.corpus import word_key
 from gru_kws.data.labels import UNKNOWN
+from gru_kws.data.levels import word_span
 from gru_kws.errors import KwsError
 from gru_kws.phrases.sentences import sample
 from gru_kws.training.augmentation.waveform import with_copies
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.corpus.alignment import align
 from gru_kws.training.corpus.cache import Cache, Source
-from gru_kws.training.corpus.segments import Analysed, Segment, analyse
+from gru_kws.training.corpus.segments import Analysed, Segment, Word, analyse, frame_of
 from gru_kws.training.job import Job
 from gru_kws.training.synthesis import texts, voices
 from gru_kws.training.synthesis.voices import Voice
@@ -80,7 +81,12 @@ class _Synthesizer:
 
     def _sentence(self, text: str, take: int) -> Iterator[Analysed]:
         pcm = self._speak(text, take)
-        yield analyse(pcm, self._recipe.front_end, align(pcm, text, self._language))
+        if self._language.is_english:
+            words = align(pcm, text)
+        else:  # the aligner knows only English, so the sentence stands as one word
+            start, end = map(frame_of, word_span(pcm))
+            words = [Word(text, start, end, self._phonemes(text))]
+        yield analyse(pcm, self._recipe.front_end, words)
 
     def _say(self, said: Sequence[str], sentences: bool = False) -> Takes:
         """A text that comes again gets another take. The cache serves every model."""
