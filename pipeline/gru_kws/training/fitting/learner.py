@@ -41,7 +41,10 @@ def standard_losses(task: Task, model: keras.Model, teacher: Teacher | None) -> 
 
 
 class Learner:
-    """`model` carries its state, as one from `streaming.for_training` does."""
+    """`model` carries its state, as one from `streaming.for_training` does.
+
+    `extra_losses` are added to the standard ones, and replace any of the same name.
+    """
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from gru_kws.model.recipe import Recipe
 from gru_kws.training.augmentation.sampling import UNKNOWN_LABEL
 from gru_kws.training.fitting.network import build, from_variables
 
-_RARE = 3
+RARE = 3
 """A keyword's first logit is this much lower than that of other speech."""
 
 
@@ -28,7 +28,7 @@ def new_network(recipe: Recipe, words: Sequence[str]) -> FloatNetwork:
         reset_after=shape.reset_after,
     )
     network = from_variables(model.trainable_weights)
-    network.head_bias[FIRST_WORD : FIRST_WORD + len(words)] = -_RARE
+    network.head_bias[FIRST_WORD : FIRST_WORD + len(words)] = -RARE
     return network
 
 
@@ -38,5 +38,5 @@ def adapted_network(base: Model, words: Sequence[str]) -> FloatNetwork:
     own = [FIRST_WORD + known.index(word) if word in known else UNKNOWN_LABEL for word in words]
     columns = [*range(FIRST_WORD), *own, *range(FIRST_WORD + len(known), base.floating.outputs)]
     kernel, bias = tensors["head.kernel"][:, columns], tensors["head.bias"][columns]
-    bias[FIRST_WORD : FIRST_WORD + len(words)] -= _RARE * (np.array(own) == UNKNOWN_LABEL)
+    bias[FIRST_WORD : FIRST_WORD + len(words)] -= RARE * (np.array(own) == UNKNOWN_LABEL)
     return FloatNetwork.from_tensors(tensors | {"head.kernel": kernel, "head.bias": bias})
