@@ -1,4 +1,4 @@
-# Every target first installs what it needs. docs/commands.md describes them.
+# Every target first installs what it needs. docs/install.md and CONTRIBUTING.md describe them.
 BOARD ?= nano33ble
 MODEL ?= default
 export BOARD MODEL

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/playback.md: "stop" under the device's own music or talk."""
+"""Prints figures for docs/accuracy.md: "stop" under the device's own music or talk."""
 
 import argparse
 import subprocess

@@ -1,4 +1,4 @@
-"""Prints the table of docs/input.md: `hit_rate` when the clips come in a microphone's format."""
+"""Prints figures for docs/accuracy.md: `hit_rate` when the clips come in a microphone's format."""
 
 import argparse
 from collections.abc import Iterable, Iterator

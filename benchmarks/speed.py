@@ -76,10 +76,16 @@ def headline(models: dict[str, Model]) -> None:
     row(["Mean over a minute of pink noise at -60 dBFS", *(mean.cycles for mean in quiet)])
 
 
-def every_core(name: str, model: Model, boards: list[Board], clock: float) -> None:
+def every_core(models: dict[str, Model], boards: list[Board]) -> None:
+    table("Every core", "Core", *(f"`{name}`" for name in models))
+    for board in boards:
+        row([core(board), *(profile.of_model(m, board).total.work for m in models.values())])
+
+
+def every_build(name: str, model: Model, boards: list[Board], clock: float) -> None:
     per_hop = clock * 1e6 * model.recipe.front_end.hop / SAMPLE_RATE
     columns = "Core", *STAGES, "Hop", f"Duty at {clock:g} MHz", "Flash", "RAM"
-    table(f"Every core, `{name}`", *columns)
+    table(f"Every build, `{name}`", *columns)
     for board in boards:
         for compiler, flag in BUILDS if board.cpu in EVERY_BUILD else BUILDS[:1]:
             image = build_image(model, board, compiler=compiler, optimize=flag)
@@ -119,8 +125,9 @@ def main() -> None:
     boards = [board for board in map(load_board, board_names()) if board.qemu]
     boards.sort(key=lambda board: (board.cpu[0], len(board.cpu), board.cpu))
     headline(models)
+    every_core(models, boards)
     for name, model in models.items():
-        every_core(name, model, boards, args.clock or model.recipe.budget.clock_mhz)
+        every_build(name, model, boards, args.clock or model.recipe.budget.clock_mhz)
     baselines(models[args.model[0]], boards)
     host_engine(args.model[0], models[args.model[0]])
     if args.write:

@@ -33,13 +33,16 @@ def test_the_tutorial(listen_to, cli, tmp_path, monkeypatch, offline):
         assert done.status == 0, done.err
         return done
 
+    def events_of(command):
+        return re.findall(r" s  (.+)  \(", run(*command).out)
+
     monkeypatch.chdir(tmp_path)
-    new, synthesize, in_qemu, listen, record, train, detect, put_on_board, generate = COMMANDS
+    new, synthesize, in_qemu, listen, record, train, tuned, put_on_board, generate = COMMANDS
 
     Path("timer.yaml").write_text(re.search(r"```yaml\n(.*?)```", TUTORIAL, re.S)[1])
     run(*new)
     subprocess.run(synthesize, check=True)
-    assert re.findall(r" s  (.+)  \(", run(*in_qemu).out) == ["hey chef", "SetTimer  minutes=25"]
+    assert events_of(in_qemu) == ["hey chef", "SetTimer  minutes=25"]
     order = "hey chef, set a timer for 12 minutes"
     assert "SetTimer  minutes=12" in speak(listen, [said(order, take) for take in (0, 1)])
 
@@ -58,7 +61,8 @@ def test_the_tutorial(listen_to, cli, tmp_path, monkeypatch, offline):
     model = gru_kws.load("my_model")
     assert model.words == ("hey chef", "cancel", "SetTimer")
 
-    heard = run(*detect).out
+    assert events_of(tuned) == events_of(in_qemu)
+    heard = run("detect", "my_words", "--model", "my_model").out
     assert heard.count("hey chef") >= 2 * 7  # each line names the folder too
     texts = "cancel", "good morning", "hey chef", "yes", "start a timer for 40 minutes"
     events = gru_kws.detect(model, with_pauses([said(text, 10) for text in texts])[0])
