@@ -4,9 +4,12 @@ import argparse
 import importlib
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
+
+from speakers import needs_voices
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
@@ -47,3 +50,15 @@ def test_every_command_parses():
         module = importlib.import_module(f"gru_kws.cli.{name.replace('import', 'import_')}")
         module.add_arguments(parser)
         parser.parse_args(shlex.split(arguments, comments=True))
+
+
+@needs_voices
+@pytest.mark.slow
+def test_the_first_commands_of_the_readme_hear_their_phrases(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    block = re.search(r"```sh\n(.*?)```", PAGES[ROOT / "README.md"], re.S)[1]
+    _, new, synthesize, detect, _ = (shlex.split(line, True) for line in block.splitlines())
+    assert cli(*new[1:]).status == 0
+    subprocess.run(synthesize, check=True)
+    said = synthesize[synthesize.index("-t") + 1]
+    assert re.findall(r" s  (.+)  \(", cli(*detect[1:]).out) == said.split(", ")
