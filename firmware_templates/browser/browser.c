@@ -1,6 +1,9 @@
 /* One spotter, for the page that `gru-kws demo` writes. The page fills browser_hop(), and calls
  * browser_step. It calls the rest of kws.h itself, on browser_state(). */
 #include "kws.h"
+#if KWS_LEARNED
+#include "kws_lesson.h"
+#endif
 
 /* The page reads these two as 32-bit integers, which pointers are too in WebAssembly. */
 typedef struct {
@@ -49,6 +52,29 @@ static void note_report(const kws_report_t *report) {
     found.slots[i] = (slot_t){text.name, text.value, slots[i].value, text.decimals};
   }
 #endif
+}
+#endif
+
+#if KWS_LEARNED
+static kws_lesson_t lesson;
+static kws_learned_t learned[KWS_LABEL_COUNT];
+
+kws_lesson_t *browser_lesson(void) { return &lesson; }
+
+kws_take_t browser_lesson_step(void) {
+  return kws_lesson_process(&lesson, &state, hop, KWS_HOP_SAMPLES);
+}
+
+/* The page calls it again after kws_init. Bytes that were never written are refused. */
+void browser_load_learned(void) {
+  for (int label = KWS_FIRST_WORD; label < KWS_LABEL_COUNT; label++) {
+    kws_load_learned(&state, label, &learned[label], sizeof learned[label]);
+  }
+}
+
+void browser_finish_lesson(int label) {
+  kws_lesson_finish(&lesson, &learned[label]);
+  browser_load_learned();
 }
 #endif
 

@@ -22,6 +22,9 @@ void kws_init(kws_state_t *state) {
 #if KWS_UPDATABLE
   state->model = NULL;
 #endif
+#if KWS_LEARNED
+  memcpy(state->matcher.templates, kws_own_templates, sizeof kws_own_templates);
+#endif
   kws_set_sleep(state, true);
   kws_adopt(state, &kws_own_vocabulary);
 }
@@ -55,6 +58,9 @@ void kws_reset(kws_state_t *state) {
 #if KWS_LONGEST_LAG
   kws_cascade_init(&state->cascade);
 #endif
+#if KWS_LEARNED
+  kws_matcher_reset(&state->matcher);
+#endif
 #if KWS_PHRASES
   memset(&state->utterance, 0, sizeof state->utterance);
 #endif
@@ -83,6 +89,10 @@ static void listen_to_hop(kws_state_t *state) {
                   &state->detector, state->awake);
 #else
   kws_listener_hop(&state->listener, &state->scratch.listener, vocabulary(state), state->awake);
+#endif
+#if KWS_LEARNED
+  kws_matcher_hop(&state->matcher, state->listener.stepped ? &state->listener.network : NULL,
+                  state->awake, state->listener.scores);
 #endif
 }
 
@@ -130,8 +140,18 @@ KWS_OUT_OF_LINE bool fire(kws_state_t *state, uint16_t label, kws_callback_t on_
     return false;
   }
 #endif
+#if KWS_LEARNED
+  const bool matched = label == state->matcher.report.label;
+  if (matched) {
+    start = state->matcher.report.start;
+    end = state->matcher.report.end;
+  }
+  const bool timed = decoded || matched;
+#else
+  const bool timed = decoded;
+#endif
   if ((spoke_since(state, start) && !interrupts(state, label)) ||
-      !kws_detector_admit(&state->detector, vocabulary(state), label, decoded ? start : 0)) {
+      !kws_detector_admit(&state->detector, vocabulary(state), label, timed ? start : 0)) {
     return false;
   }
 #if KWS_LONGEST_LAG

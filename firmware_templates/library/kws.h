@@ -28,6 +28,9 @@
 #if KWS_LONGEST_LAG
 #include "kws_cascade.h"
 #endif
+#if KWS_LEARNED
+#include "kws_matcher.h"
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -84,6 +87,9 @@ typedef struct {
   } scratch;
 #if KWS_LONGEST_LAG
   kws_cascade_t cascade;
+#endif
+#if KWS_LEARNED
+  kws_matcher_t matcher;
 #endif
   kws_detector_t detector;
   kws_vocabulary_t vocabulary;

@@ -66,9 +66,12 @@ def new(
     sentences: Place | None = None,
     wake_model: Model | None = None,
     language: str | None = None,
+    takes: Place | None = None,
+    learn: str | Iterable[str] = (),
 ) -> Model:
-    """A model of typed phrases, as `gru-kws new` makes it. Its metrics["phrases"] describe them."""
+    """A model of phrases, as `gru-kws new` makes it. Its metrics["phrases"] describe them."""
     from gru_kws.creating.new import new_model
+    from gru_kws.creating.takes import gather
     from gru_kws.creating.typed import with_language
     from gru_kws.model.recipe import Recipe, read_recipe
 
@@ -78,7 +81,9 @@ def new(
         [say] if isinstance(say, str) else list(say),
         [Path(sentences)] if sentences else [],
     )
-    return new_model(base, texts, wake, own, files, wake_model)
+    later = [learn] if isinstance(learn, str) else list(learn)
+    said = gather(None if takes is None else Path(takes), later)
+    return new_model(base, texts, wake, own, files, wake_model, said)
 
 
 def save(model: Model, folder: Place) -> None:

@@ -26,6 +26,7 @@ from gru_kws.fixed.detector import ONE, adjust
 from gru_kws.targets import demo
 from speakers import needs_voices
 from spoken import renamed
+from taught import lesson_audio, talk, untaught_model
 
 pytestmark = pytest.mark.slow
 
@@ -420,3 +421,16 @@ def test_the_command_replaces_only_its_own_page_and_names_what_is_missing(
     assert "such as demo.html" in cli("demo", "--out", tmp_path).err
     monkeypatch.setenv("PATH", "")
     assert "apt install clang lld" in cli("demo", "--out", plain).err
+
+
+@needs_voices
+def test_a_button_teaches_a_phrase_that_outlasts_a_restart(tmp_path_factory, open_page):
+    page = open_page(page_of(untaught_model(), tmp_path_factory))
+    hear(page, np.zeros(320, np.int16))
+    page.get_by_role("button", name="<i>other").click()
+    expect(page.locator("#latest")).to_contain_text("Say it three times")
+    takes = base64.b64encode(lesson_audio("banana")).decode()
+    page.evaluate("text => take(new Int16Array(fromBase64(text).buffer))", takes)
+    expect(page.locator("#latest")).to_contain_text("Good. Learned.")
+    hear(page, talk("open sesame", "banana")[0])
+    assert page.locator(".event bdi").all_text_contents() == ["<i>other"]

@@ -6,6 +6,9 @@
 #include "ring.h"
 #include "self_test.h"
 #include "startup.h"
+#if KWS_LEARNED
+#include "kws_lesson.h"
+#endif
 
 #ifndef SENSITIVITY
 #define SENSITIVITY KWS_DEFAULT_SENSITIVITY
@@ -123,6 +126,76 @@ static void on_word(const kws_event_t *event, void *user) {
   print_slots(event);
 }
 
+#if KWS_LEARNED
+#define TAKES 3
+#define TAUGHT (KWS_LEARNED < 16 ? KWS_LEARNED : 16)
+#define PATIENCE_MS 20000U
+#define BOUNCE_MS 200U
+
+/* For a port that has no button. */
+__attribute__((weak)) bool port_button(void) { return false; }
+
+static bool was_pressed(void) {
+  static uint64_t last_down_ms;
+  if (!port_button()) {
+    return false;
+  }
+  const bool is_new = listened_ms > last_down_ms + BOUNCE_MS;
+  last_down_ms = listened_ms;
+  return is_new;
+}
+
+/* Each press of the button starts a lesson for the next phrase. Returns whether a lesson took the
+ * block. A product would also write `learned` to flash, and load it from there when it starts. */
+static bool teach(const ring_block_t *block) {
+  static const char *const verdicts[] = {
+      [KWS_TAKE_GOOD] = "good",
+      [KWS_TAKE_TOO_SHORT] = "too short",
+      [KWS_TAKE_TOO_LONG] = "too long",
+      [KWS_TAKE_TOO_NOISY] = "too noisy",
+      [KWS_TAKE_UNLIKE] = "unlike the others",
+  };
+  static kws_lesson_t lesson;
+  static kws_learned_t learned[TAUGHT];
+  static size_t presses;
+  static uint64_t give_up_ms;
+  if (was_pressed()) {
+    kws_lesson_begin(&lesson);
+    give_up_ms = listened_ms + PATIENCE_MS;
+    port_print("say three times: ");
+    port_print(kws_labels[kws_learned_labels[presses++ % TAUGHT]]);
+    port_print("\r\n");
+  }
+  if (listened_ms >= give_up_ms) {
+    return false;
+  }
+  const kws_take_t take = kws_lesson_process(&lesson, &state, block->samples, RING_BLOCK_SAMPLES);
+  if (take) {
+    port_print("take: ");
+    port_print(verdicts[take]);
+    port_print("\r\n");
+  }
+  if (take || listened_ms + BLOCK_MS >= blink_end_ms) {
+    blink(!take ? LED_READY : take == KWS_TAKE_GOOD ? LED_WORD : LED_TROUBLE);
+  }
+  if (kws_lesson_takes(&lesson) == TAKES) {
+    const size_t phrase = (presses - 1) % TAUGHT;
+    const size_t size = kws_lesson_finish(&lesson, &learned[phrase]);
+    kws_load_learned(&state, kws_learned_labels[phrase], &learned[phrase], size);
+    give_up_ms = 0;
+    print_number("learned ", size);
+    print_number(" bytes, checksum ", learned[phrase].crc);
+    port_print("\r\n");
+  }
+  return true;
+}
+#else
+static bool teach(const ring_block_t *block) {
+  (void)block;
+  return false;
+}
+#endif
+
 static void on_loss(uint32_t blocks) {
   /* Sounds from the two sides of a gap could add up to a word that nobody said. */
   kws_reset(&state);
@@ -180,7 +253,9 @@ int main(void) {
       kws_reset(&state);
       sent_blocks++;
     } else {
-      kws_process(&state, block.samples, RING_BLOCK_SAMPLES, on_word, NULL);
+      if (!teach(&block)) {
+        kws_process(&state, block.samples, RING_BLOCK_SAMPLES, on_word, NULL);
+      }
       kws_monitor_process(&monitor, block.samples, RING_BLOCK_SAMPLES);
       heard++;
     }

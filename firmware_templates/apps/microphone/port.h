@@ -2,6 +2,7 @@
 #ifndef PORT_H
 #define PORT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,6 +19,9 @@ void port_start_microphone(void);
 void port_print(const char *text);
 
 void port_led(led_t led);
+
+/* Whether the button is down. Only a model that learns phrases needs it. */
+bool port_button(void);
 
 /* Only the audio link needs these three, and a port may leave them out. */
 

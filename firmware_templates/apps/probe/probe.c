@@ -7,6 +7,11 @@ const size_t probe_record_size = sizeof(probe_record_t);
 
 #ifdef PROBE_AUDIO
 
+#if KWS_LEARNED
+const size_t probe_lesson_size = sizeof(kws_lesson_t);
+const size_t probe_learned_size = sizeof(kws_learned_t);
+#endif
+
 void probe_init(probe_state_t *state, const probe_settings_t *settings) {
   kws_init(state);
   if (settings) {
@@ -56,6 +61,13 @@ static void read_reports(const probe_state_t *state, probe_report_t *reports) {
                                   (uint16_t)(own->path.end + lag),
                                   {0}};
     memcpy(reports[0].codes, own->path.codes, sizeof own->path.codes);
+  }
+#endif
+#if KWS_LEARNED
+  const kws_match_t *match = &state->matcher.report;
+  if (match->label) {
+    reports[1] =
+        (probe_report_t){match->label, 0, (uint16_t)match->score, match->start, match->end, {0}};
   }
 #endif
 #if KWS_LONGEST_LAG && KWS_WAKER_PHRASES

@@ -8,6 +8,10 @@
 
 #if __has_include("kws.h")
 #include "kws.h"
+#if KWS_LEARNED
+#include "kws_lesson.h"
+extern const size_t probe_lesson_size, probe_learned_size;
+#endif
 #define PROBE_AUDIO
 #define PROBE_FRAME_VALUES KWS_HOP_SAMPLES
 #define PROBE_FEATURES KWS_FEATURE_COUNT
@@ -43,7 +47,7 @@ typedef struct {
   int16_t features[PROBE_FEATURES], scores[PROBE_SCORES];
   int16_t awake, stepped, events, event_label, event_score, event_slot_count;
   int16_t window_open;       /* set by a caller that holds the wake window open */
-  probe_report_t reports[2]; /* of the decoder, and of a wake network's */
+  probe_report_t reports[2]; /* of the decoder, and of a wake network's or the matcher */
 } probe_record_t;
 
 extern const size_t probe_state_size, probe_record_size;

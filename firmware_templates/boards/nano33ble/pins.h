@@ -7,6 +7,7 @@
 #define PIN_MICROPHONE_DATA PIN(0, 25)
 #define PIN_UART_TX PIN(1, 3)
 #define PIN_UART_RX PIN(1, 10)
+#define PIN_BUTTON PIN(1, 11) /* D2, to ground */
 #define PIN_LED_RED PIN(0, 24)
 #define PIN_LED_GREEN PIN(0, 16)
 #define PIN_LED_BLUE PIN(0, 6)

@@ -132,6 +132,13 @@ int port_receive(void) {
 }
 #endif
 
+#ifdef PIN_BUTTON
+bool port_button(void) {
+  GPIO_PIN_CNF(PIN_BUTTON) = GPIO_INPUT_PULL_UP;
+  return !(GPIO_IN(PIN_BUTTON) >> PIN_BUTTON % 32U & 1U);
+}
+#endif
+
 void port_led(led_t led) {
   /* A low pin lights its colour. */
   drive(PIN_LED_BLUE, led != LED_READY, GPIO_OUTPUT);

@@ -99,6 +99,7 @@
 #define GPIO(pin, offset) REGISTER(0x50000000U + 0x300U * ((pin) / 32U) + (offset))
 #define GPIO_OUTSET(pin) GPIO(pin, 0x508U)
 #define GPIO_OUTCLR(pin) GPIO(pin, 0x50CU)
+#define GPIO_IN(pin) GPIO(pin, 0x510U)
 #define GPIO_PIN_CNF(pin) GPIO(pin, 0x700U + 4U * ((pin) % 32U))
 #define GPIO_INPUT 0x000U
 #define GPIO_INPUT_PULL_UP 0x00CU

@@ -1,11 +1,11 @@
-"""Make a model of typed phrases and sentences in seconds, with no training."""
+"""Make a model of typed or spoken phrases and sentences in seconds, with no training."""
 
 import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from gru_kws.cli import options
-from gru_kws.creating import new
+from gru_kws.creating import new, takes
 from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe, parse_recipe
 
@@ -20,6 +20,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="phrases, each in quotes; they may hold (this|that), [optional] and {1..60:slot}",
     )
     options.add_sentences(parser)
+    parser.add_argument(
+        "--takes",
+        type=Path,
+        metavar="DIR",
+        help="a folder for each phrase, in any language, with two to five recordings of it",
+    )
+    parser.add_argument(
+        "--learn",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="names for phrases that the device will learn from its user",
+    )
     parser.add_argument("--wake", metavar="TEXT", help="a phrase that must come before the others")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
@@ -52,7 +66,10 @@ def run(args: Namespace) -> None:
     base, wake_model = (
         folder.load(name) if name else None for name in (args.base, args.wake_model)
     )
-    model = new.new_model(base, args.say, args.wake, _recipe(args), args.sentences, wake_model)
+    spoken = takes.gather(args.takes, args.learn)
+    model = new.new_model(
+        base, args.say, args.wake, _recipe(args), args.sentences, wake_model, spoken
+    )
     folder.save(model, args.out)
     if args.json:
         print(json.dumps(model.metrics))

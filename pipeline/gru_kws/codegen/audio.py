@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from gru_kws.codegen import frontend, search_cost, vocabulary
+from gru_kws.codegen import frontend, learning, search_cost, vocabulary
 from gru_kws.codegen.sleep import sources as sleep_sources
 from gru_kws.codegen.templates import Templates, in_library
 from gru_kws.fixed import decoder, detector, edges, graph, prominence, sleep, spotter
@@ -37,6 +37,7 @@ def _paths_needed(recipe: Recipe) -> int:
 def work_per_step(recipe: Recipe, trained_words: Sequence[str]) -> int:
     """About how many cycles the hop that completes a step spends on its outputs."""
     cycles = _CYCLES_PER_WORD_OUTPUT * (detector.FIRST_WORD + len(trained_words))
+    cycles += learning.work_per_step(recipe)
     return cycles + round(_SEARCH_ON_SPEECH * search_cost.worst_case_cycles(recipe))
 
 
@@ -78,6 +79,7 @@ def _context(
         "decoder": _decoder_macros(recipe) if recipe.decodes else None,
         "penalties": decoder.Constants.of(recipe).penalties,
         "max_words": max(len(recipe.words), recipe.decoder.room_for_words),
+        "learned": len(recipe.learned),
         "max_slots": recipe.max_slots,
         "word_outputs": detector.FIRST_WORD + len(trained_words),
         "frames_per_step": recipe.network.frames_per_step,

@@ -1,6 +1,6 @@
 """A model as C sources: the network, and the audio code around it."""
 
-from gru_kws.codegen import audio, kernels, network, update
+from gru_kws.codegen import audio, kernels, learning, network, update
 from gru_kws.codegen.templates import Templates
 from gru_kws.model.model import Model
 
@@ -37,6 +37,7 @@ def sources(
         model.network_id,
         two_networks=bool(model.wake_model),
     )
+    files |= learning.sources(model, templates)
     if wake := model.wake_model:
         files |= _audio_network(wake, cpu, templates.of_wake_network())
         files |= audio.wake_sources(wake.recipe, wake.trained_words, templates)

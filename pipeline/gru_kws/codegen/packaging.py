@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from gru_kws.codegen import input_stage, kernels, library, update, vocabulary
+from gru_kws.codegen import input_stage, kernels, learning, library, update, vocabulary
 from gru_kws.codegen.templates import Templates
 from gru_kws.data.audio import SAMPLE_RATE
 from gru_kws.files import output_folder, shipped
@@ -103,7 +103,7 @@ def files(
         found["phrases.bin"] = vocabulary.phrase_table(model)
     if updatable:
         found[update.FILE_NAME] = update.model_file(model, cpu)
-    return found
+    return found | learning.phrase_files(model)
 
 
 def write_files(contents: Mapping[str, bytes], folder: Path) -> None:

@@ -31,6 +31,8 @@ def _plan(model: Model, kernel: kernels.Kernel) -> Schedule:
             "a model with two networks cannot load weights at run time: leave out --updatable, "
             "and update its commands with phrases.bin"
         )
+    if model.recipe.learned:
+        raise KwsError("learned phrases hold for one network's weights: leave out --updatable")
     work = audio.work_per_step(model.recipe, model.trained_words)
     return network.plan(model.network, kernel, model.recipe.network.frames_per_step, work)
 

@@ -6,7 +6,7 @@ what it took in a trace. What other branches can add is small, and is added whol
 
 from collections.abc import Mapping, Sequence
 
-from gru_kws.codegen import search_cost
+from gru_kws.codegen import learning, search_cost
 from gru_kws.cost.tracing import Count
 from gru_kws.fixed import edges
 from gru_kws.model.model import Model
@@ -22,7 +22,10 @@ _PER_OUTPUT = 12  # of the softmax, which skips those that are far behind
 _PHRASE = 700  # to move the levels on by a block, and to score a report
 _PER_PATH_AFTER_WINDOW = 40  # whether a sentence has begun is asked twice at most
 _PER_CLEARED_BYTE = 6
-_LISTENER = "kernel", "gates", "network", "core", "listener", "decoder", "prominence"
+_LISTENER = (
+    *("kernel", "gates", "network", "core", "listener", "decoder", "prominence"),
+    *("embedding", "matcher"),
+)
 
 
 def _of(hop: Hop, *starts: str) -> int:
@@ -42,7 +45,7 @@ def _listener(model: Model, hops: Sequence[Hop], prefix: str) -> int:
         return _of(hop, *_sources(prefix)) + (max(search - searched, 0) if searched else 0)
 
     branches = _PER_OUTPUT * (2 + len(model.trained_words)) + _PHRASE * model.recipe.decodes
-    return max(map(at_worst, hops)) + branches
+    return max(map(at_worst, hops)) + branches + learning.cycles_unseen(model.recipe)
 
 
 def _restart(model: Model) -> int:

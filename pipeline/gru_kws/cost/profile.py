@@ -32,6 +32,8 @@ STAGES = {
     "kws_kernel": "products",
     "kws_gates": "gates",
     "kws_network": "gates",
+    "kws_embedding": "learned phrases",
+    "kws_matcher": "learned phrases",
     "kws_decoder": "detector",
     "kws_prominence": "detector",
     "kws_listener": "detector",

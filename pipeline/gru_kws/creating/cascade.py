@@ -22,6 +22,10 @@ def wake_part(model: Model, asked: str | None = None) -> Model:
             "make one with `gru-kws train --wake`"
         )
     wake = model.wake or model.words[0]
+    if wake in model.recipe.learned:
+        raise KwsError(
+            f"{wake!r} is learned, and needs no network of its own: use --takes and --wake"
+        )
     if wake in model.recipe.intents:
         raise KwsError(f"the wake model's {wake!r} is an intent, and a wake phrase is one phrase")
     if asked is not None and spoken(asked) != spoken(wake):

@@ -1,20 +1,23 @@
-"""A model of typed phrases, on the network of a base model."""
+"""A model of typed and learned phrases, on the network of a base model."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from gru_kws.creating import cascade, typed
+from gru_kws.creating import cascade, takes, typed
+from gru_kws.creating.takes import Takes
 from gru_kws.creating.typed import Typed, spoken
+from gru_kws.data.labels import word_key
 from gru_kws.errors import KwsError
-from gru_kws.evaluation import learned, stored
+from gru_kws.evaluation import learned, stored, template_thresholds
 from gru_kws.evaluation.calibrator import Choice
 from gru_kws.fixed.settings import MAX_WORDS
 from gru_kws.language.base import primary
 from gru_kws.model import folder
 from gru_kws.model.model import Model
-from gru_kws.model.recipe import Recipe
+from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases import lexicon, sentences
 
 PER_PHRASE_PER_HOUR, MAX_PER_HOUR = 0.5, 3.0
@@ -70,6 +73,25 @@ def _shipped_base(phrases: Sequence[str], given: Typed) -> Model:
     return folder.load(folder.phoneme_base())
 
 
+def _choices(model: Model, base: Model, trained: Mapping[str, float]) -> list[Choice]:
+    """Each word that is always listened for has an equal part of the false alarms."""
+    recipe = model.recipe
+    always = [word for word in recipe.words if not recipe.needs_wake(word)]
+    each = recipe.budget.false_alarms_per_hour / len(always)
+    if 0 < (count := sum(word not in recipe.learned for word in always)) < len(always):
+        budget = recipe.budget.model_copy(update={"false_alarms_per_hour": each * count})
+        recipe = recipe.model_copy(update={"budget": budget})
+    choices = {}
+    if len(recipe.learned) < len(recipe.words):
+        found = stored.choose(recipe, base, model.trained_words, trained)
+        choices = dict(zip(recipe.words, found, strict=True))
+    for word in recipe.learned:
+        assert model.embedding
+        per_hour = each if word in always else math.inf
+        choices[word] = template_thresholds.choose(model.embedding, per_hour)
+    return [choices[word] for word in recipe.words]
+
+
 def new_model(
     base: Model | None,
     say: Sequence[str] = (),
@@ -77,6 +99,7 @@ def new_model(
     recipe: Recipe | None = None,
     files: Sequence[Path] = (),
     wake_model: Model | None = None,
+    said: Takes | None = None,
 ) -> Model:
     """`files` hold sentences. The recipe's words and wake phrase count where none are given."""
     own = typed.settle_language(recipe or Recipe(), files, base)
@@ -86,16 +109,23 @@ def new_model(
         wake = wake_model.words[0]
     elif wake is not None:
         typed.refuse_wake_template(wake := typed.tidy(wake))
-    given = Typed.read(say or own.words, files, language)
+    said = said or {}
+    by_key = {word_key(text): text for text in said}
+    wake = wake and (wake if wake_model else by_key.get(word_key(wake), wake))
+    given = Typed.read(say or [w for w in own.words if word_key(w) not in by_key], files, language)
+    if both := [t for t in (*given.phrases, *given.intents.labels) if word_key(t) in by_key]:
+        raise KwsError(f"{both[0]!r} is both typed and learned: leave one out")
     # A saved recipe's words include the names of its intents.
     commands = [t for t in given.phrases if t != wake and (say or t not in given.intents.labels)]
     labels = [*([] if wake is None else [wake]), *commands, *given.intents.labels]
+    labels += [text for text in said if text != wake]
     if len(labels) <= bool(wake_model):
-        raise KwsError(f"give a phrase with --say, --sentences{'' if wake_model else ' or --wake'}")
+        ways = "--say or --sentences" if wake_model else "--say, --sentences, --takes or --wake"
+        raise KwsError(f"give a phrase with {ways}")
     if len(labels) > MAX_WORDS:
         raise KwsError(f"these are {len(labels)} phrases, and a model takes at most {MAX_WORDS}")
-    phrases = commands if wake_model or wake is None else [wake, *commands]
-    base = base or _shipped_base(phrases, given)
+    phrases = commands if wake_model or wake is None or wake in said else [wake, *commands]
+    base = base or (folder.load(folder.phoneme_base()) if said else _shipped_base(phrases, given))
     base.require_audio("new")
     if not base.recipe.network.phonemes or not base.background:
         raise KwsError(
@@ -110,20 +140,26 @@ def new_model(
         lexicon.refuse_homophones([text for text in phrases if text not in overruled])
 
     budget = {"false_alarms_per_hour": default_budget(labels, wake)}
-    table = base.settings_under(own, {"budget": budget}) | {"words": labels, "wake": wake}
+    table = base.settings_under(own, {"budget": budget})
+    whole = parse_recipe(
+        table | {"words": labels, "wake": wake, "pronunciations": {}}, "the phrases"
+    )
+    table |= {"words": [t for t in labels if t not in said], "wake": None if wake in said else wake}
     decoded = [text for text in phrases if text not in trained]
     compiled = typed.compile_recipe(table, decoded, given.intents, own.pronunciations)
     renamed = {word: label for label, word in trained.items()}
+    taught = takes.learn(base, said)
     model = Model.create(
-        compiled.recipe,
+        compiled.recipe.model_copy(update={"wake": whole.wake, "learned": taught.templates}),
         labels,
         base.floating,
         base.tflite,
         trained_words=[renamed.get(word, word) for word in base.trained_words],
         wake_model=wake_model,
+        embedding=base.embedding if said else None,
     )
     known = {label: base.thresholds[base.words.index(word)] for label, word in trained.items()}
-    choices = stored.choose(model.recipe, base, model.trained_words, known)
+    choices = _choices(model, base, known)
     if wake_model:
         rate = wake_model.recipe.budget.false_alarms_per_hour
         choices[0] = Choice(wake_model.thresholds[0], None, rate, True)
@@ -141,7 +177,10 @@ def new_model(
         for label, choice in zip(labels, choices, strict=True)
     ]
     model = replace(model, thresholds=tuple(choice.threshold for choice in choices))
-    figures = {"phrases": [asdict(phrase) for phrase in found], "notes": compiled.notes}
+    figures = {
+        "phrases": [asdict(phrase) for phrase in found],
+        "notes": compiled.notes + taught.notes,
+    }
     model = model.with_metrics(figures | learned.metrics(base), "the base model's stored outputs")
     return replace(model, card=_card(model, base))
 
@@ -154,6 +193,8 @@ def phrases_of(model: Model) -> list[Phrase]:
 def _without_pronunciation(model: Model, text: str) -> str:
     if text not in model.own_words:
         return "(the wake model's phrase, at its budget)"
+    if template := model.recipe.learned.get(text):
+        return "(learned from takes)" if template.data else "(to be learned on the device)"
     return "(sentences)" if model.recipe.is_typed(text) else "(a trained word)"
 
 
@@ -173,6 +214,10 @@ def rows(model: Model) -> list[tuple[str, ...]]:
 def notes(model: Model) -> list[str]:
     phrases = phrases_of(model)
     found = ["The false alarms are those to expect in unbroken talk."]
+    if model.recipe.learned:
+        found[0] += (
+            " For a learned phrase they come from a rule, and may be some times more or fewer."
+        )
     if model.wake and len(phrases) > 1:
         seconds = model.recipe.detector.wake_window_ms / 1000
         found[0] += (
@@ -201,7 +246,7 @@ def _card(model: Model, base: Model) -> str:
 
     head, *body = rows(model)
     paragraphs = [
-        "# Typed phrases",
+        "# Phrases" if model.recipe.learned else "# Typed phrases",
         f"Model {model.id}, made by `gru-kws new` on the network of model {base.id}. No recording"
         " of these phrases was measured: `gru-kws evaluate` does that.",
         "\n".join([line(head), line(["---"] * len(head)), *map(line, body)]),

@@ -14,6 +14,10 @@ EXPORTS = (
     *("kws_scores", "kws_set_sensitivity", "kws_is_window_open", "kws_set_window_open"),
     "kws_set_word_enabled",
 )
+LESSON_EXPORTS = (
+    *("browser_lesson", "browser_lesson_step", "browser_finish_lesson", "browser_load_learned"),
+    *("kws_lesson_begin", "kws_lesson_takes"),
+)
 _FLAGS = ("--target=wasm32", "-std=c99", "-O2", "-mbulk-memory", "-nostdlibinc", "-nostdlib", "-I.")
 
 
@@ -27,7 +31,8 @@ def compile_model(model: Model) -> bytes:
     files = library.sources(model, cpu="plain")
     files |= Templates().files(["browser/browser.c", "browser/include/string.h"])
     sources = [name for name in files if name.endswith(".c")]
-    linker = ",".join(["-Wl,--no-entry,--strip-all", *(f"--export={name}" for name in EXPORTS)])
+    exports = [*EXPORTS, *LESSON_EXPORTS * bool(model.recipe.learned)]
+    linker = ",".join(["-Wl,--no-entry,--strip-all", *(f"--export={name}" for name in exports)])
     with tempfile.TemporaryDirectory() as work:
         for name, text in files.items():
             Path(work, name).write_text(text, encoding="utf-8")

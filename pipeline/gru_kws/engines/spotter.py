@@ -8,7 +8,8 @@ import numpy as np
 from gru_kws.data.audio import CHUNK, Pcm
 from gru_kws.data.labels import UNKNOWN, word_key
 from gru_kws.engines.base import Event, check_sensitivity
-from gru_kws.engines.host import HostEngine
+from gru_kws.engines.host import HostEngine, State
+from gru_kws.engines.lesson import Lesson
 from gru_kws.errors import KwsError
 from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.model.model import Model
@@ -39,6 +40,7 @@ class Spotter:
         self._c.kws_scores.restype = ctypes.POINTER(ctypes.c_int16)
         self._hop = model.recipe.front_end.hop
         self._held = b""  # less than a hop, since the probe takes whole ones
+        self._learned: dict[int, State] = {}  # the library does not copy them
 
     def process(self, chunk: Pcm | bytes | bytearray | memoryview) -> list[Event]:
         """The events in the next 16 kHz mono samples: an int16 array, or s16le cut anywhere."""
@@ -109,6 +111,21 @@ class Spotter:
         """
         times = _milliseconds(pause, "the pause"), _milliseconds(patience, "the patience")
         self._c.kws_await_end(self._state, *times)
+
+    def lesson(self) -> Lesson:
+        """Begin to learn a phrase."""
+        if not self.model.recipe.learned:
+            raise KwsError("the model cannot learn: make one with `gru-kws new --learn NAME`")
+        return Lesson(self._c, self._state)
+
+    def load_learned(self, word: str, learned: bytes) -> None:
+        """Listen for a lesson's phrase under a name from `new --learn` or `new --takes`."""
+        if self.model.labels[label := self._label(word)] not in self.model.recipe.learned:
+            raise KwsError(f"{word!r} is not one of the model's learned phrases")
+        kept = ctypes.create_string_buffer(learned)
+        if self._c.kws_load_learned(self._state, label, kept, ctypes.c_size_t(len(learned))):
+            raise KwsError("these bytes are damaged, or were learned by another network")
+        self._learned[label] = kept
 
     def set_sleep(self, enabled: bool) -> None:
         self._c.kws_set_sleep(self._state, ctypes.c_bool(enabled))

@@ -45,10 +45,10 @@ class Classification:
 
     @property
     def predicted(self) -> Indices:
-        # A typed phrase's score is no probability: only its threshold says what is high for it.
-        typed = self.model.recipe.is_typed
+        # A phrase's score is no probability: only its threshold says what is high for it.
+        trained = self.model.recipe.has_output
         pairs = zip(self.model.words, self.model.fixed_thresholds, strict=True)
-        return decide(self.peaks, [own if typed(word) else MIN_PEAK for word, own in pairs])
+        return decide(self.peaks, [MIN_PEAK if trained(word) else own for word, own in pairs])
 
     @property
     def accuracy(self) -> Proportion:

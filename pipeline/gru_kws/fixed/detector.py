@@ -131,10 +131,10 @@ def steps_done(hops_awake: NDArray[np.int64], settings: SpotterSettings) -> NDAr
 
 
 def word_outputs(settings: SpotterSettings, trained_words: Sequence[str]) -> list[int]:
-    """The network's output for each word, or 0 for one that a decoder or a wake network finds."""
+    """The network's output for each word, or 0 for one that is found in another way."""
     return [
         FIRST_WORD + trained_words.index(word)
-        if word in trained_words and not settings.is_typed(word)
+        if word in trained_words and settings.has_output(word)
         else 0
         for word in settings.words
     ]
@@ -167,6 +167,9 @@ def report_of(
     doubt: int,
 ) -> Report:
     """`hops_ago` are those of its first and its last phoneme. `codes` are those of its path."""
+    if (word := settings.labels[label]) in settings.learned:  # the matcher gives its true ends
+        start, end = (sample - ago * settings.front_end.hop for ago in hops_ago)
+        return Report(sample, label, word, score, start, end)
     start, end = (
         sample - (ago + hops(delay, settings.front_end)) * settings.front_end.hop
         for ago, delay in zip(hops_ago, (START_DELAY_MS, END_DELAY_MS), strict=True)
@@ -281,7 +284,7 @@ class Detector:
 
     def _is_repeat(self, report: Report) -> bool:
         """The decoder finds "please stop" after the network's output for "stop" may have fired."""
-        last, trained = self._last, not self._settings.is_typed(report.word)
+        last, trained = self._last, self._settings.has_output(report.word)
         return bool(trained and last and last.label == report.label and last.sample > report.start)
 
     def _guess(self, word: str, sample: int) -> tuple[int, int]:

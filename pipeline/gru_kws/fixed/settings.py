@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from gru_kws.data.labels import SILENCE, UNKNOWN
+from gru_kws.fixed.embedding import Template
 from gru_kws.fixed.grammar import MAX_SLOTS, Grammar
 from gru_kws.language.pronunciation import PHONEMES
 
@@ -128,13 +129,15 @@ class SpotterSettings(Section):
     """`words` are what an event can report. `wake` is the one that opens the wake window.
 
     A word that has `pronunciations` is a typed phrase, which the decoder finds by its phonemes.
-    So are the intents of the `grammar`, which a model folder keeps in a file of its own.
+    So are the intents of the `grammar`, which a model folder keeps in a file of its own. It does
+    the same with the templates of the `learned` phrases, which the matcher finds.
     """
 
     words: Annotated[tuple[str, ...], Field(strict=False)] = ()
     wake: str | None = None
     pronunciations: dict[str, Variants] = Field(default_factory=dict)
     grammar: InstanceOf[Grammar] = Field(default=Grammar(), exclude=True, repr=False)
+    learned: dict[str, InstanceOf[Template]] = Field(default_factory=dict, exclude=True, repr=False)
     front_end: FrontEnd = FrontEnd()
     network: Network = Network()
     detector: Detector = Detector()
@@ -163,6 +166,10 @@ class SpotterSettings(Section):
     def is_typed(self, word: str) -> bool:
         """Whether the decoder finds the word, which is a phrase or the intent of sentences."""
         return word in self.pronunciations or word in self.grammar.labels
+
+    def has_output(self, word: str) -> bool:
+        """Whether the word's score is a probability from the network itself."""
+        return not self.is_typed(word) and word not in self.learned
 
     @property
     def intents(self) -> frozenset[str]:
@@ -197,9 +204,10 @@ class SpotterSettings(Section):
         if not (endings or trained) and self.wake in words:
             grammar = Grammar()
         update = {"words": tuple(words), "wake": None, "pronunciations": said, "grammar": grammar}
+        learned = {word: each for word, each in self.learned.items() if word in words}
         same = {kind + key: x for key, x in self.penalties.items() for kind in ("", "sentence_")}
         decoder = self.decoder.model_copy(update=same)
-        return self.model_copy(update=update | {"decoder": decoder})
+        return self.model_copy(update=update | {"decoder": decoder, "learned": learned})
 
     def needs_wake(self, word: str) -> bool:
         """Whether the word is a command that fires only in the wake window."""

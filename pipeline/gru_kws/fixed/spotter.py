@@ -12,6 +12,7 @@ from gru_kws.fixed import detector, frontend
 from gru_kws.fixed.detector import FIRST_WORD, Event, Report
 from gru_kws.fixed.edges import Edges
 from gru_kws.fixed.listener import Features, Heard, Listener
+from gru_kws.fixed.matcher import Matcher
 from gru_kws.fixed.settings import SpotterSettings
 from gru_kws.fixed.sleep import Gate, look_back_samples
 
@@ -49,6 +50,7 @@ class Spotter:
         thresholds: Sequence[int],
         listener: Callable[[], Listener],
         wake_listener: Listener | None = None,
+        matcher: Matcher | None = None,
         *,
         sleep: bool = True,
         sensitivity: int = detector.DEFAULT_SENSITIVITY,
@@ -63,6 +65,7 @@ class Spotter:
         self._detector = detector.Detector(settings, adjusted, window_open)
         self._new_listener, self._listener = listener, listener()
         self._wake_listener, self._running, self._lag = wake_listener, False, 0
+        self._matcher = matcher
         self._past: deque[Features] = deque(maxlen=longest_lag(settings) + 1)
 
     def process(self, pcm: Pcm) -> Frames:
@@ -77,7 +80,8 @@ class Spotter:
             wake = self._wake_listener.process(features, awake)
             hops = [self._hop_of_two(wake, t, features[t], awake[t]) for t in range(len(awake))]
         else:
-            hops = [self._decide(self._listener.process(features, awake))]
+            heard = self._listener.process(features, awake)
+            hops = [self._decide(self._matcher.add_to(heard, awake) if self._matcher else heard)]
         states, scores, stepped = (
             np.concatenate([getattr(heard, name) for heard, _ in hops])
             for name in ("states", "scores", "stepped")

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from gru_kws.errors import KwsError
 from gru_kws.files import check_output, manifest, output_folder, shipped
 from gru_kws.fixed import detector, frontend
+from gru_kws.fixed.embedding import Embedding, Template
 from gru_kws.fixed.grammar import Grammar
 from gru_kws.model import migrations
 from gru_kws.model.floating import FloatNetwork
@@ -32,6 +33,7 @@ INDEX, RECIPE, METRICS, CARD = "model.json", "recipe.toml", "metrics.json", "REA
 WEIGHTS, TFLITE, KNOWN_ANSWER = "weights.safetensors", "model.tflite", "known_answer.safetensors"
 FILES = INDEX, RECIPE, METRICS, CARD, WEIGHTS, TFLITE, KNOWN_ANSWER
 BACKGROUND, GRAMMAR = "background.safetensors.bz2", "grammar.json"
+EMBEDDING, LEARNED = "embedding.safetensors", "learned.json"
 WAKE = "wake"
 """The folder of the wake network, in a model that has two."""
 _KNOWN_STEPS = 12
@@ -127,6 +129,10 @@ def _files(model: Model) -> dict[str, bytes]:
         files[BACKGROUND] = model.background
     if model.recipe.grammar != Grammar():
         files[GRAMMAR] = TypeAdapter(Grammar).dump_json(model.recipe.grammar)
+    if model.embedding:
+        files[EMBEDDING] = _tensor_file(vars(model.embedding))
+    if learned := model.recipe.learned.items():
+        files[LEARNED] = _json_file({word: [own.limit, own.data.hex()] for word, own in learned})
     checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     if model.wake_model:
         files |= {f"{WAKE}/{name}": data for name, data in _files(model.wake_model).items()}
@@ -225,6 +231,14 @@ def _grammar(path: Path, index: _Index) -> Grammar:
         raise KwsError(f"{path} is no grammar that gru-kws wrote") from None
 
 
+def _learned(path: Path, index: _Index) -> dict[str, Template]:
+    try:
+        table = TypeAdapter(dict[str, tuple[int, str]]).validate_json(_binary(path, index))
+        return {word: Template(bytes.fromhex(rows), limit) for word, (limit, rows) in table.items()}
+    except ValueError:
+        raise KwsError(f"{path} holds no phrases that gru-kws learned") from None
+
+
 def _wake_model(folder: Path, index: _Index) -> Model | None:
     if (checksum := index.sha256.get(f"{WAKE}/{TFLITE}")) is None:
         return None
@@ -260,11 +274,14 @@ def load(path: str | Path = "default") -> Model:
     recipe = parse_recipe(texts.recipe, str(folder / RECIPE))
     if GRAMMAR in index.sha256:
         recipe = recipe.model_copy(update={"grammar": _grammar(folder / GRAMMAR, index)})
+    if LEARNED in index.sha256:
+        recipe = recipe.model_copy(update={"learned": _learned(folder / LEARNED, index)})
     if index.takes == "audio":
         _check_complete(recipe, folder / RECIPE)
     if odd := sorted(index.thresholds.keys() ^ set(recipe.words)):
         raise KwsError(f"{folder}: {odd[0]!r} must be in both {RECIPE} and {INDEX}, or in neither")
     weights, tflite, known = (_binary(folder / n, index) for n in (WEIGHTS, TFLITE, KNOWN_ANSWER))
+    embedding = _binary(folder / EMBEDDING, index) if EMBEDDING in index.sha256 else None
     wake_model = _wake_model(folder / WAKE, index)
     card = _read(folder / CARD).decode("utf-8-sig", errors="replace")
     try:
@@ -279,6 +296,7 @@ def load(path: str | Path = "default") -> Model:
             scaling=index.scaling,
             trained_words=index.trained_words,
             wake_model=wake_model,
+            embedding=Embedding(**safetensors.numpy.load(embedding)) if embedding else None,
         )
         expected = safetensors.numpy.load(known)
         answer = _answer(model, expected["input"])

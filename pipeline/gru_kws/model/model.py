@@ -12,7 +12,9 @@ from gru_kws.errors import KwsError
 from gru_kws.fixed import graph
 from gru_kws.fixed.decoder import PHONEME_OUTPUTS, Constants
 from gru_kws.fixed.detector import FIRST_WORD, ONE
+from gru_kws.fixed.embedding import STEP_SAMPLES, Embedding
 from gru_kws.fixed.listener import Listener
+from gru_kws.fixed.matcher import Matcher
 from gru_kws.fixed.network import Network, RunNetwork
 from gru_kws.fixed.spotter import Spotter
 from gru_kws.model.floating import FloatNetwork
@@ -51,6 +53,7 @@ class Model:
     scaling: Scaling | None = None  # set for a model that takes features, not audio
     background: bytes | None = field(default=None, repr=False)  # see model.background
     wake_model: "Model | None" = field(default=None, repr=False)
+    embedding: Embedding | None = field(default=None, repr=False)  # what learning a phrase needs
 
     def __post_init__(self) -> None:
         network, floating = self.network, self.floating
@@ -62,6 +65,7 @@ class Model:
         else:
             self._check_shape()
             self._check_words()
+            self._check_learned()
         expected += [("thresholds", len(self.thresholds), len(self.words))]
         for name, found, needed in expected:
             if found != needed:
@@ -108,7 +112,7 @@ class Model:
         if typed and not self.recipe.network.phonemes:
             raise KwsError("the model has pronunciations, but its network has no phoneme outputs")
         for word in self.own_words:
-            if word not in self.trained_words and word not in typed:
+            if word not in (*self.trained_words, *typed, *self.recipe.learned):
                 raise KwsError(
                     f"{word!r} is not a trained word of the network, and has no pronunciation"
                 )
@@ -125,6 +129,18 @@ class Model:
         if self.wake_model and self.wake_model.recipe.front_end != self.recipe.front_end:
             raise KwsError("the wake model must have the same [front_end] as that of the commands")
 
+    def _check_learned(self) -> None:
+        recipe = self.recipe
+        shape = self.network.state_size, recipe.front_end.hop, recipe.network.frames_per_step
+        own = self.embedding and (self.embedding.weights.shape[1], STEP_SAMPLES // 2, 2)
+        if (own or recipe.learned) and own != shape:
+            raise KwsError("the model lacks its network's embedding, which learned phrases need")
+        if recipe.learned and self.wake_model:
+            raise KwsError("learned phrases need a model with one network: leave out --wake-model")
+        for word in recipe.learned:
+            if word not in self.words or recipe.is_typed(word):
+                raise KwsError(f"{word!r} is learned, so it must be a word with no pronunciation")
+
     @classmethod
     def create(
         cls,
@@ -138,6 +154,7 @@ class Model:
         scaling: Scaling | None = None,
         trained_words: Sequence[str] | None = None,
         wake_model: "Model | None" = None,
+        embedding: Embedding | None = None,
     ) -> "Model":
         """Without `trained_words`, the network was trained on `words`, in their order."""
         trained = tuple(words if trained_words is None else trained_words)
@@ -155,6 +172,7 @@ class Model:
             card,
             scaling,
             wake_model=wake_model,
+            embedding=embedding,
         )
 
     @property
@@ -205,7 +223,26 @@ class Model:
                 settings["grammar"] = asdict(self.recipe.grammar)
             if self.wake_model:
                 settings["wake_model"] = self.wake_model.id
-        return self._digest(settings, self.fixed_thresholds)
+        return self._digest(settings, self.fixed_thresholds, *self._learned_settings)
+
+    @property
+    def embedding_id(self) -> str:
+        """The same for models that can load each other's learned phrases."""
+        assert self.embedding
+        arrays = [each.tolist() for each in (self.embedding.weights, self.embedding.bias)]
+        return self._digest(self.recipe.front_end.model_dump(), arrays)
+
+    @property
+    def _learned_settings(self) -> list[object]:
+        if not (self.recipe.learned and self.embedding):
+            return []
+        learned = [(word, own.data.hex(), own.limit) for word, own in self.recipe.learned.items()]
+        return [
+            self.embedding_id,
+            self.embedding.common.tolist(),
+            self.embedding.rule.tolist(),
+            learned,
+        ]
 
     @property
     def network_id(self) -> str:
@@ -214,7 +251,8 @@ class Model:
         del constants["filler_cost"], constants["penalties"]  # a table brings its own
         sections = recipe.model_dump(include={"front_end", "sleep"})
         wake = self.wake if self.wake_model else None
-        return self._digest(sections, recipe.detector.smoothing_ms, constants, wake)
+        smoothing = recipe.detector.smoothing_ms
+        return self._digest(sections, smoothing, constants, wake, *self._learned_settings)
 
     def _digest(self, *settings: object) -> str:
         text = json.dumps(settings, sort_keys=True)
@@ -260,7 +298,9 @@ class Model:
             return Listener(part.recipe, run, part.trained_words)
 
         wake = listener(self.wake_model) if self.wake_model else None
-        return Spotter(self.recipe, self.fixed_thresholds, lambda: listener(self), wake, **settings)
+        recipe, thresholds = self.recipe, self.fixed_thresholds
+        matcher = Matcher(recipe, self.embedding) if recipe.learned and self.embedding else None
+        return Spotter(recipe, thresholds, lambda: listener(self), wake, matcher, **settings)
 
     def require_audio(self, command: str) -> None:
         if self.kind != "audio":

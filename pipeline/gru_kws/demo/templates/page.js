@@ -32,9 +32,23 @@ function showLatest(title = "", detail = "", faint = false) {
   [latest.firstChild.textContent, latest.lastChild.textContent] = [title, detail];
 }
 
+function showLesson({ label, verdict = "", left }) {
+  const times = ["", "once", "twice", "three times"][left];
+  const next = left ? `Say it ${times}, and pause after each.` : "Learned. Say it again to try it.";
+  showLatest(data.labels[label], `${verdict} ${next}`.trim(), left > 0);
+}
+
+async function learn(label) {
+  if (!current) await start("Listening", openMicrophone);
+  if (!current) return;
+  spotter.learn(label);
+  showLesson({ label, left: TAKES });
+}
+
 function onHop(hop) {
   hops.push({ dbfs: levelOf(spotter.hop), event: hop.event });
   if (hops.length > HISTORY_HOPS) hops.shift();
+  if (hop.lesson) return hop.lesson.verdict && showLesson(hop.lesson);
   const fall = (ONE * data.hop) / RATE;
   spotter.scores.forEach((score, at) => (shown[at] = Math.max(score, shown[at] - fall)));
   unheard.follow(hop).forEach(showEntry);
@@ -180,6 +194,9 @@ function connect() {
     spotter.windowOpen = !spotter.windowOpen;
     draw();
   });
+  for (const button of document.querySelectorAll("#learn button")) {
+    button.onclick = () => learn(Number(button.value));
+  }
   byId("replay").onclick = replay;
   byId("skip").onclick = () => current.skip();
   byId("stop").onclick = window.onpagehide = () => stop();

@@ -2,6 +2,8 @@
 const RATE = 16000;
 const ONE = 32768;
 const UNKNOWN = 1; // the label of speech that gave no command
+const TAKES = 3;
+const VERDICTS = [, "Good.", "Too short.", "Too long.", "Too noisy.", "Unlike the others."]; // kws_take_t
 const data = JSON.parse(document.getElementById("data").textContent);
 
 function fromBase64(text) {
@@ -30,7 +32,25 @@ class Spotter {
   restart() {
     this.c.kws_init(this.state);
     this.c.kws_set_word_enabled(this.state, UNKNOWN, true);
+    this.c.browser_load_learned?.();
     this.samples = 0;
+    this.learning = undefined;
+  }
+
+  // The next samples teach the phrase with this label.
+  learn(label) {
+    this.c.kws_lesson_begin(this.c.browser_lesson());
+    this.learning = label;
+  }
+
+  #lessonStep() {
+    const [label, verdict] = [this.learning, VERDICTS[this.c.browser_lesson_step()]];
+    const left = TAKES - this.c.kws_lesson_takes(this.c.browser_lesson());
+    if (!left) {
+      this.c.browser_finish_lesson(label);
+      this.learning = undefined;
+    }
+    return { lesson: { label, verdict, left } };
   }
 
   get scores() {
@@ -78,7 +98,7 @@ class Spotter {
   process(samples, onHop) {
     for (const sample of samples) {
       this.hop[this.samples++ % data.hop] = toSample(sample);
-      if (this.samples % data.hop === 0) onHop(this.#step());
+      if (this.samples % data.hop === 0) onHop(this.learning ? this.#lessonStep() : this.#step());
     }
   }
 }

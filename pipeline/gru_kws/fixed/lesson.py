@@ -1,0 +1,166 @@
+"""Learns a phrase from a stream in which it is said a few times, with pauses between."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from gru_kws.fixed import embedding, frontend, matcher
+from gru_kws.fixed.embedding import MAX_ROWS, MIN_ROWS, Frames
+from gru_kws.fixed.matcher import LATE_STEPS, TAIL_STEPS
+from gru_kws.fixed.prominence import QUIETEST, levels_of
+from gru_kws.fixed.settings import FrontEnd
+
+MIN_TAKES, MAX_TAKES = 2, 5
+TAKE_PAUSE_STEPS = 10
+MARGIN_STEPS = 2
+"""A take keeps these on both sides, in case another take's ends are better placed."""
+HEARD_STEPS = MAX_ROWS + 2 * TAKE_PAUSE_STEPS
+ROOM_STEPS, STEADY_DB, ROOM_DB = 4, 5, 15
+"""The room's level is the lowest that is so steady for so long, within ROOM_DB of the quietest."""
+RANGE_DB, ECHO_DB, RISE_DB = 22, 18, 3
+"""A take is what lies within RANGE_DB of its peak, less an end that only fades below ECHO_DB."""
+ABOVE_ROOM_DB, FLAT_DB, CLEAR_DB = 5, 8, 15
+CLICK_STEPS = 3
+UNLIKE_COST = 58
+"""Per row. Two takes that are further apart are not of one phrase."""
+
+
+class Verdict(IntEnum):
+    """kws_take_t."""
+
+    NONE, GOOD, TOO_SHORT, TOO_LONG, TOO_NOISY, UNLIKE = range(6)
+
+
+def silent_level(front_end: FrontEnd) -> int:
+    """Up to this level a step holds nothing but zeros, and so tells nothing about the room."""
+    return int(levels_of(frontend.features(np.zeros(front_end.hop, np.int16), front_end))[0]) + 1
+
+
+def align(rows: Frames, frames: Frames) -> tuple[int, NDArray[np.intp]]:
+    """The cost of the best match anywhere in `frames`, and the frame where it enters each row."""
+    cells, chosen, ends = np.full(len(rows), matcher.UNREACHED, np.int16), [], []
+    for costs in embedding.costs(frames, rows):
+        each = np.array(matcher.moves(cells, costs))
+        cells = each.min(axis=0)
+        chosen.append(each.argmin(axis=0))
+        ends.append(int(cells[-1]))
+    places, row = np.zeros(len(rows), np.intp), len(rows) - 1
+    for at in range(int(np.argmin(ends)), -1, -1):
+        if row >= 0:
+            move = int(chosen[at][row])
+            places[max(row - move + 1, 0) : row + 1] = at
+            row -= move
+    return min(ends), places
+
+
+def _core(take: Frames) -> Frames:
+    return take[MARGIN_STEPS:-MARGIN_STEPS]
+
+
+def mean_rows(takes: list[Frames]) -> Frames:
+    """Of takes with their margins, each warped to the one of middle length."""
+    middle = _core(sorted(takes, key=len)[len(takes) // 2])
+    warped = [take[align(middle, take)[1]] for take in takes]
+    return embedding.to_unit(np.sum(warped, axis=0, dtype=np.int64))
+
+
+@dataclass(frozen=True)
+class Sound:
+    """Its verdict, and the steps of a template's rows."""
+
+    verdict: Verdict
+    first: int = 0
+    end: int = 0
+
+
+def find_sound(levels: NDArray[np.int16], silent: int) -> Sound | None:
+    """The loudest sound among the levels of these steps, if a pause has just followed it."""
+    if len(levels) <= TAKE_PAUSE_STEPS + 1:
+        return None
+    held = np.minimum(levels[:-1], levels[1:])  # a click is over too soon for this
+    peak, windows = int(held.max()), sliding_window_view(levels, ROOM_STEPS)
+    low, high = windows.min(axis=1), windows.max(axis=1)
+    highest = min(peak - FLAT_DB, levels.min(where=levels > silent, initial=peak) + ROOM_DB)
+    steady = (low > silent) & (high - low <= STEADY_DB) & (high <= highest)
+    room = int(high[steady].min()) if steady.any() else QUIETEST
+    loud = np.flatnonzero(held > max(peak - RANGE_DB, room + ABOVE_ROOM_DB, silent))
+    runs = np.split(loud, np.flatnonzero(np.diff(loud) > TAKE_PAUSE_STEPS) + 1)
+    run = next((run for run in runs if held.argmax() in run), None)
+    if run is None or len(held) - run[-1] <= TAKE_PAUSE_STEPS:
+        return None
+    rising = held[run] >= held[np.maximum(run - 2, 0)] + RISE_DB
+    first = int(run[0]) + LATE_STEPS
+    end = int(run[(held[run] >= peak - ECHO_DB) | rising][-1]) + 2 + TAIL_STEPS
+    # Between stretches of zeros, as behind a noise gate, the room itself looks like a sound.
+    dip = held[run[0] + 1 : run[-1]].min(initial=peak)
+    is_room = room == QUIETEST and peak - dip <= STEADY_DB
+    background = dip if room == QUIETEST and len(run) > 2 * TAKE_PAUSE_STEPS else room
+    is_cut = run[0] == 0 and end - first <= MAX_ROWS  # its beginning was not heard
+    if len(run) < CLICK_STEPS or is_room or is_cut:
+        return Sound(Verdict.NONE)
+    if peak - background < CLEAR_DB:
+        return Sound(Verdict.TOO_NOISY)
+    if not MIN_ROWS <= end - first <= MAX_ROWS:
+        return Sound(Verdict.TOO_SHORT if end - first < MIN_ROWS else Verdict.TOO_LONG)
+    return Sound(Verdict.GOOD, first, end)
+
+
+def step_levels(features: NDArray[np.int16], stepped: NDArray[np.bool_]) -> NDArray[np.int16]:
+    """For each step, the highest level of the hops since the step before it."""
+    ends = np.flatnonzero(stepped) + 1
+    return np.maximum.reduceat(levels_of(features)[: ends[-1]], np.append(0, ends[:-1]))
+
+
+class Lesson:
+    """A take joins the group of the take that is most like it. The largest group is the phrase."""
+
+    def __init__(self, front_end: FrontEnd) -> None:
+        self._silent = silent_level(front_end)
+        self._frames, self._levels = list[Frames](), list[int]()
+        self._takes, self._groups = list[Frames](), list[int]()
+        self._numbers, self._count = list[int](), 0
+
+    @property
+    def agreeing(self) -> list[int]:
+        """The takes of the largest group, counted among all that were good or unlike."""
+        return [self._numbers[place] for place in self._largest()]
+
+    def _largest(self) -> list[int]:
+        group = max(self._groups, key=self._groups.count, default=0)
+        return [place for place, own in enumerate(self._groups) if own == group]
+
+    def step(self, frame: Frames, level: int) -> Verdict:
+        if len(self._largest()) == MAX_TAKES:
+            return Verdict.NONE
+        self._frames = [*self._frames[1 - HEARD_STEPS :], frame]
+        self._levels = [*self._levels[1 - HEARD_STEPS :], level]
+        if not (sound := find_sound(np.array(self._levels, np.int16), self._silent)):
+            return Verdict.NONE
+        frames = self._frames
+        self._frames, self._levels = frames[-ROOM_STEPS:], self._levels[-ROOM_STEPS:]
+        if sound.verdict != Verdict.GOOD:
+            return sound.verdict
+        return self._add(np.array(frames[sound.first - MARGIN_STEPS : sound.end + MARGIN_STEPS]))
+
+    def _add(self, take: Frames) -> Verdict:
+        if len(self._takes) == MAX_TAKES:
+            odd = min(set(range(MAX_TAKES)).difference(self._largest()))
+            del self._takes[odd], self._groups[odd], self._numbers[odd]
+        group, least = min(set(range(MAX_TAKES)).difference(self._groups)), UNLIKE_COST
+        for other, its_group in zip(self._takes, self._groups, strict=True):
+            shorter, longer = sorted([take, other], key=len)
+            if (cost := align(_core(longer), shorter)[0] // len(_core(longer))) < least:
+                group, least = its_group, cost
+        self._takes.append(take)
+        self._groups.append(group)
+        self._numbers.append(self._count)
+        self._count += 1
+        return Verdict.GOOD if least < UNLIKE_COST or len(self._takes) == 1 else Verdict.UNLIKE
+
+    def rows(self) -> Frames | None:
+        """Of the phrase, if enough takes agree."""
+        takes = [self._takes[place] for place in self._largest()]
+        return mean_rows(takes) if len(takes) >= MIN_TAKES else None
