@@ -218,6 +218,8 @@ def notes(model: Model) -> list[str]:
         found[0] += (
             " For a learned phrase they come from a rule, and may be some times more or fewer."
         )
+    if not model.recipe.language.is_english:
+        found[0] += " The talk is English: expect more from talk in the phrases' own language."
     if model.wake and len(phrases) > 1:
         seconds = model.recipe.detector.wake_window_ms / 1000
         found[0] += (

@@ -11,6 +11,8 @@ from gru_kws.errors import KwsError
 _MANDARIN = "cmn-latn-pinyin"
 """The voice `cmn` reads Chinese characters as if their pinyin were English."""
 _ALIASES = {"zh": _MANDARIN, "cmn": _MANDARIN, "zh-hk": "yue", "en": "en-gb"}
+_SWITCH = re.compile(r"\([\w-]+\)")
+"""Marks where espeak-ng goes over to another language."""
 
 
 def run(program: str, *arguments: object, text: str) -> str:
@@ -63,14 +65,23 @@ def voice(code: str) -> str:
     raise KwsError(f"espeak-ng has no language {code!r}: see `espeak-ng --voices`")
 
 
+def _transcribed(text: str, code: str) -> str:
+    return run("espeak-ng", "-q", "-b", 1, "--ipa", "--sep=_", "-v", voice(code), text=text)
+
+
+@cache
+def has_word_for(sign: str, code: str) -> bool:
+    """Where a language has none, espeak-ng says nothing, or the English word."""
+    said = _transcribed(sign, code).strip()
+    return bool(said) and not _SWITCH.search(said)
+
+
 def ipa(lines: Sequence[str], code: str) -> list[str]:
     """Each line in IPA, with `_` between phonemes and a space between words.
 
     A word that espeak-ng reads in another language comes without the marks of that switch.
     """
-    text = "".join(f"{line}\n" for line in lines)
-    said = run("espeak-ng", "-q", "-b", 1, "--ipa", "--sep=_", "-v", voice(code), text=text)
-    said = re.sub(r"\([\w-]+\)", "", said)
+    said = _SWITCH.sub("", _transcribed("".join(f"{line}\n" for line in lines), code))
     if len(lines) == 1:
         return [" ".join(said.split())]
     if len(found := said.splitlines()) == len(lines):

@@ -9,11 +9,11 @@ from gru_kws.errors import KwsError
 from gru_kws.language import english, espeak, numbers
 from gru_kws.language.base import UNSPACED, Language, primary
 from gru_kws.language.english import Reading
-from gru_kws.language.ipa import Ear
+from gru_kws.language.ipa import Ear, nearest
 from gru_kws.language.pronunciation import MAX_LETTERS
 
 SIGNS = "%°&+"
-"""Those that espeak-ng names in the language."""
+"""Those that espeak-ng names in many languages."""
 _MOST_VARIANTS = 4
 _LENGTH_MARKS = "っッー"
 _TOKEN = re.compile(
@@ -105,6 +105,8 @@ class Foreign(Language):
         for word in (word for word in self.words(text) if word not in overruled):
             if len(word) > MAX_LETTERS:
                 raise KwsError(f"{word!r:.80} is not one word of at most {MAX_LETTERS} letters")
+            if word in SIGNS and not espeak.has_word_for(word, self.code):
+                raise KwsError(f"{word!r} has no known word in {self.code!r}: type its word")
             known = word in self.facts.said_as or not self._own_scripts
             if not (known or _scripts(word) <= self._own_scripts):
                 scripts = " or ".join(sorted(map(str.title, self._own_scripts))).replace(
@@ -125,5 +127,7 @@ class Foreign(Language):
                 variants = dict.fromkeys(each for way in ways for each in self._ear.variants(way))
                 if not variants:
                     raise KwsError(f"espeak-ng cannot say {word!r}: give it with --pronounce")
+                if re.search(r"\d\d", word):  # a range may have thousands of these long words
+                    variants = dict.fromkeys(map(nearest, variants))
                 self._sounds[word] = tuple(variants)[:_MOST_VARIANTS]
         return {word: self._sounds[word] for word in wanted}

@@ -52,4 +52,5 @@ def spellings(digits: str, code: str, inflected: bool) -> list[str]:
         for rules in filter(kind.fullmatch, engine.rulesets):
             with suppress(RbnfError):
                 found.append(_signed(engine, rules, digits))
-    return [text for text in dict.fromkeys(found) if text and not re.search(r"\d", text)]
+    # The CLDR writes ERROR where a number has no such form.
+    return [text for text in dict.fromkeys(found) if text and not re.search(r"\d|ERROR", text)]

@@ -12,6 +12,8 @@ from gru_kws.phrases.automata import End, Graph, Symbol, transducer
 from gru_kws.phrases.templates import Template, is_template
 
 HIGHEST_NUMBER = 999
+_MOST_NUMBER_WORDS = 150
+"""Where a language has a word for each number, the rivals end sooner."""
 
 Sounds = Mapping[str, Collection[Pronunciation]]
 _Places = frozenset[tuple[int, Pronunciation]]
@@ -20,8 +22,14 @@ _Places = frozenset[tuple[int, Pronunciation]]
 
 @cache
 def _number_readings(language: Language) -> frozenset[Reading]:
-    texts = map(str, range(HIGHEST_NUMBER + 1))
-    return frozenset(each for text in texts for each in language.readings(text, codes=False))
+    found: list[Reading] = []
+    words: set[str] = set()
+    for number in range(HIGHEST_NUMBER + 1):
+        found += (readings := language.readings(str(number), codes=False))
+        words.update(*readings)
+        if len(words) > _MOST_NUMBER_WORDS:
+            break
+    return frozenset(found)
 
 
 @cache

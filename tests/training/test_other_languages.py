@@ -1,0 +1,67 @@
+"""`gru-kws train` on text in other languages."""
+
+import json
+
+import numpy as np
+import pytest
+
+import gru_kws
+from gru_kws.creating.typed import with_language
+from gru_kws.data import audio
+from gru_kws.model.recipe import Recipe, parse_recipe
+from gru_kws.training.corpus.cache import open_cache
+from gru_kws.training.job import Folders
+from gru_kws.training.planning.one_network import plan
+from gru_kws.training.planning.settings import FINE_TUNING
+from gru_kws.training.planning.two_networks import plan_both
+from gru_kws.training.synthesis import speech, texts
+from speakers import needs_voices
+
+pytestmark = [needs_voices, pytest.mark.usefixtures("offline")]
+
+
+@pytest.fixture
+def folders(tmp_path):
+    """With speech of its own, a job downloads nothing."""
+    (tmp_path / "speech").mkdir()
+    pcm = np.random.default_rng(0).integers(-999, 999, 32_000, np.int16)
+    audio.write(tmp_path / "speech/talk.wav", pcm)
+    return Folders(speech=[tmp_path / "speech"])
+
+
+@pytest.fixture
+def french(tmp_path):
+    intents = {"Timer": {"data": [{"sentences": ["minuteur {1..2:n} heure[s]"]}]}}
+    (path := tmp_path / "fr.yaml").write_text(json.dumps({"language": "fr", "intents": intents}))
+    return [path]
+
+
+def test_the_decoder_takes_a_long_phrase_and_a_short_word_gets_an_output(folders):
+    job = plan(with_language(Recipe(), "ru"), folders, say=["включи свет", "да"])
+    assert job.vocabulary.outputs == ("да",)
+    assert job.vocabulary.decoded["включи свет"].endswith("S V EY T")
+    assert job.recipe.training.steps == FINE_TUNING["training"]["steps"]
+
+
+def test_both_networks_get_the_language_of_the_sentences(folders, french):
+    given = {"words": (), "say": (), "teacher": None, "wake_model": None, "sentences": french}
+    jobs = plan_both(Recipe(), folders, wake="salut maison", base=gru_kws.load("large"), **given)
+    assert [job.recipe.synthesis.language for job in jobs] == ["fr", "fr"]
+    assert jobs[1].vocabulary.decoded == {"salut maison": "S AA L UW M EH Z OW"}
+    assert jobs[0].recipe.training.steps < jobs[1].recipe.training.steps
+
+
+def test_each_synthesized_sentence_has_the_phonemes_that_the_decoder_listens_for(folders, french):
+    counts = {"commands": 6, "other_words": 2, "sentences": 2}
+    job = plan(parse_recipe({"synthesis": counts}, ""), folders, sentences=french)
+    with open_cache(job.recipe.front_end) as cache:
+        made = speech.synthesize(job, speech.choose_voices(job), cache)
+    said = [word for segment in made.commands for word in segment.words]
+    assert len(said) == 6 and all(word.end - word.start > 50 for word in said)
+    endings = {word.phonemes.removeprefix("M IY N UW T UH R ") for word in said}
+    assert endings == {"AE UH R", "UW N UH R", "D ER UH R"}
+
+
+def test_a_near_miss_stays_in_the_script_of_its_word():
+    missed = texts.near_misses("свет", 20, False, np.random.default_rng(0))
+    assert len(set(missed)) > 5 and set("".join(missed)) <= set("свет")
