@@ -19,7 +19,7 @@ def with_training(**settings):
 def trained(tmp_path):
     from gru_kws.training.fitting import loop, start, streaming
     from gru_kws.training.fitting.distillation import Teacher
-    from gru_kws.training.fitting.learner import Learner
+    from gru_kws.training.fitting.learner import Learner, standard_losses
     from gru_kws.training.fitting.losses import Task
 
     def run(recipe=RECIPE, name="run", first=None, teacher=None, stop=None, losses=None):
@@ -28,7 +28,8 @@ def trained(tmp_path):
         network = first or start.new_network(recipe, recipe.words)
         model = streaming.for_training(network, recipe.training)
         task = Task(recipe, scenes.sampler.vocabulary)
-        learner = Learner(task, model, teacher, extra_losses=losses)
+        every = standard_losses(task, model, teacher) | (losses or {})
+        learner = Learner(task, model, teacher, losses=every)
         learn, run.steps, run.scenes = learner.train_step, [], scenes
 
         def counting(batch, step):

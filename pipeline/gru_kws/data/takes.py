@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gru_kws.data import levels
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
+from gru_kws.data.labels import word_key
 from gru_kws.data.levels import BLOCK, WORD_RANGE_DB
 
 CLIP = int(1.25 * SAMPLE_RATE)
@@ -138,6 +139,10 @@ def repetitions(pcm: Pcm) -> list[Take]:
 def phrase_repetitions(pcm: Pcm) -> list[Take]:
     """The same for several words, between which a speaker may stop for a moment."""
     return (one if len(pcm) <= CLIP else _between_pauses)(pcm, 480)
+
+
+def takes_of(pcm: Pcm, word: str) -> list[Take]:
+    return (phrase_repetitions if " " in word_key(word) else repetitions)(pcm)
 
 
 def clipped(take: Take) -> bool:

@@ -15,8 +15,9 @@ from gru_kws.evaluation.evaluation_set import EvaluationSet
 from gru_kws.evaluation.peaks import Heard, Passage
 from gru_kws.evaluation.trials import shuffled
 from gru_kws.fixed import detector
+from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.fixed.prominence import levels_of
-from gru_kws.model import background
+from gru_kws.model import background, folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.tflite import read_network
@@ -64,12 +65,35 @@ def _record(model: Model, recordings: Sequence[Recording], kind: str) -> backgro
     )
 
 
-def with_background(model: Model, data: EvaluationSet) -> Model:
-    """The recordings must be ones that the network never trained on. Its ID stays the same."""
+def _inherited(model: Model, base: Model) -> background.Background:
+    """The base's outputs, for the words of a model that was distilled from it. One that is dropped
+    is unknown speech, and a new one never rises. A model from `new` has none of its own."""
+    shipped = (folder.load(name) for name in (folder.phoneme_base(), *folder.SHIPPED))
+    same = (each.background for each in shipped if each.tflite == base.tflite)
+    if not (file := base.background or next(same, None)):
+        return {}
+    known, own = base.trained_words, model.trained_words
+    places = [FIRST_WORD + own.index(word) if word in own else FIRST_WORD - 1 for word in known]
+    places = [*range(FIRST_WORD), *places, *range(FIRST_WORD + len(own), model.floating.outputs)]
+    stored = background.unpack(file, base.floating.outputs)
+    return {kind: sound.moved(places, model.floating.outputs) for kind, sound in stored.items()}
+
+
+def with_background(model: Model, data: EvaluationSet, base: Model | None = None) -> Model:
+    """The recordings must be ones that the network never trained on. Its ID stays the same.
+
+    Where they have too little speech, or nothing else, the outputs of the `base` stand in.
+    """
     if not model.recipe.network.phonemes:
         raise KwsError("the network has no phoneme outputs to store")
     kinds = sounds.kinds(data).items()
     stored = {kind: sound for kind, some in kinds if (sound := _record(model, some, kind))}
+    step = model.recipe.front_end.hop * model.recipe.network.frames_per_step
+    talk = stored[sounds.SPEECH].steps * step / SAMPLE_RATE / 3600 if sounds.SPEECH in stored else 0
+    if base and talk < calibrator.ENOUGH_HOURS:
+        stored = _inherited(model, base)
+    elif base and len(stored) == 1:
+        stored = _inherited(model, base) | stored
     return replace(model, background=background.pack(stored) if sounds.SPEECH in stored else None)
 
 

@@ -132,6 +132,18 @@ def _note(model: Model, choices: Sequence[Choice], expected: Sequence[str], hour
     return " ".join(sentences)
 
 
+def measure_on(
+    model: Model, data: EvaluationSet, only: Collection[str] | None = None
+) -> Calibration:
+    """With the thresholds that it has. Where some speech has transcripts, the metrics count false
+    alarms on that alone. `only` is passed to `measure`."""
+    counted = replace(data, speech=[each for each in data.speech if each.text] or data.speech)
+    found = measure(
+        open_engine("host", model), counted, only=only, over_music_files=OVER_MUSIC_FILES
+    )
+    return Calibration(model.with_metrics(found.to_json(), "validation data"), found, "")
+
+
 def calibrate(
     model: Model,
     data: EvaluationSet,
@@ -142,16 +154,11 @@ def calibrate(
 
     The thresholds that `model` comes with can only rise for the words that are `kept` from a base
     model, which were set on more recordings, and for all words with under half an hour of speech.
-    Where some speech has transcripts, the metrics count false alarms on that alone. `only` is
-    passed to `measure`.
     """
-    engine = open_engine("host", model)
-    transcribed = [each for each in data.speech if each.text]
-    counted = replace(data, speech=transcribed or data.speech)
-    measured = measure(engine, counted, only=only, over_music_files=OVER_MUSIC_FILES)
+    measured = measure_on(model, data, only).evaluation
     streams = {kind: [each.stream] for kind, each in measured.alarms.items()}
-    if rest := [each for each in data.speech if transcribed and not each.text]:
-        streams[sounds.SPEECH].append(run_continuous(engine, rest))
+    if 0 < len(rest := [each for each in data.speech if not each.text]) < len(data.speech):
+        streams[sounds.SPEECH].append(run_continuous(open_engine("host", model), rest))
     heard = {kind: _heard(some) for kind, some in streams.items()}
     hours = heard[sounds.SPEECH].hours if sounds.SPEECH in heard else 0
 

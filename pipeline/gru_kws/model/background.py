@@ -5,7 +5,8 @@ The thresholds of typed phrases are set on them.
 
 import bz2
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -48,6 +49,13 @@ class Outputs:
     @property
     def steps(self) -> int:
         return int(self.codes.shape[0] * self.codes.shape[1])
+
+    def moved(self, places: Sequence[int], outputs: int) -> Self:
+        """Each output goes to its place among so many. Where several meet, the best counts."""
+        codes = np.full((*self.levels.shape, outputs), len(_EDGES) - 1, np.uint8)
+        for output, place in enumerate(places):
+            codes[..., place] = np.minimum(codes[..., place], self.codes[..., output])
+        return replace(self, codes=codes)
 
     def logits(self) -> NDArray[np.int16]:
         """Dithered within each code, or the costs of all paths would fall on a few values."""

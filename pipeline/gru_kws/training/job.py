@@ -7,6 +7,7 @@ from pathlib import Path
 from gru_kws.data.selection import Selection
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
+from gru_kws.training.mistakes import Trial, counts
 from gru_kws.training.vocabulary import Vocabulary
 
 
@@ -35,6 +36,10 @@ class Job:
     base: Model | None
     teacher: Model | None
     notes: Sequence[str] = ()
+    mistakes: Sequence[Trial] = ()
+    """The base's, among the clips."""
+    only_mends: bool = False
+    """Whether the base stays as it is but for those."""
 
     def describe(self) -> str:
         """What was understood, for the user to check before training starts."""
@@ -44,4 +49,7 @@ class Job:
         ]
         start = f"from the model {self.base.id}" if self.base else "from scratch"
         said = [f'  "{w}" is said {phonemes}' for w, phonemes in self.vocabulary.decoded.items()]
+        if self.mistakes:
+            wrong = " and ".join(f"{n} {kind}" for kind, n in counts(self.mistakes).items() if n)
+            found.append(f"To mend{', and to change nothing else' * self.only_mends}: {wrong}")
         return "\n".join([*found, f"Keywords, {start}: {', '.join(words)}", *said, *self.notes])

@@ -12,7 +12,7 @@ from gru_kws.files import cache_folder
 from gru_kws.model import folder
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.model import Model
-from gru_kws.training import card, thresholds
+from gru_kws.training import card, mending, thresholds
 from gru_kws.training.augmentation.acoustics import Acoustics
 from gru_kws.training.augmentation.noises import synthetic_noise
 from gru_kws.training.augmentation.sampling import Corpus, Sampler
@@ -25,7 +25,6 @@ from gru_kws.training.job import Job
 from gru_kws.training.synthesis import speech
 from gru_kws.training.synthesis.speech import Synthesized
 
-_CALIBRATION_SCENES = 48
 _SYNTHETIC_NOISES = 150
 
 
@@ -44,29 +43,34 @@ def train(job: Job | Model, out: Path, wake: Job | Model | None = None) -> Model
     return model
 
 
-def _trained(job: Job) -> tuple[Model, Path]:
+def _trained(job: Job) -> tuple[Model, Path | None]:
     """The model, and the checkpoint that it came from."""
+    if job.only_mends and not job.mistakes:
+        return mending.unchanged(job), None
     voices = speech.choose_voices(job)
     _tell(f"Voices: {', '.join(voice.name for voice in voices) or 'none, as espeak-ng is missing'}")
-    validation = recordings.read_validation(job)
+    validation, checkpoint, calibration = recordings.read_validation(job), None, None
     with open_cache(job.recipe.front_end) as cache:
         recorded = recordings.read_training(job, cache)
         _tell_recorded(job, recorded)
-        synthesized = speech.synthesize(job, voices, cache)
-        composer = mix(job, recorded, synthesized, cache)
-        checkpoint = _checkpoint(job, composer)
-        network = fit(job, composer, checkpoint)
-        _tell("Quantizing, and setting the thresholds")
-        model = _quantized(job, network, composer)
+        synthesized = speech.synthesize(spoken := mending.for_synthesis(job), voices, cache)
+        if not job.only_mends:
+            composer = mix(job, recorded, synthesized, cache)
+            network = fit(job, composer, checkpoint := _checkpoint(job, composer))
+            _tell("Quantizing, and setting the thresholds")
+            calibration = thresholds.choose(_quantized(job, network, composer), job, validation)
+        if job.mistakes or not calibration:
+            composer = mix(mending.for_mixing(spoken, synthesized), recorded, synthesized, cache)
+            calibration = mending.mend(job, calibration, composer, validation)
 
-    calibration = thresholds.choose(model, job, validation)
+    clips = [*job.data["clips"].train, *(trial.clip for trial in job.mistakes)]
     model = replace(
         calibration.model,
         card=card.write(job, recorded, synthesized, calibration),
-        metrics=calibration.model.metrics | learned.metrics(job.base, job.data["clips"].train),
+        metrics=calibration.model.metrics | learned.metrics(job.base, clips),
     )
-    if job.recipe.training.store_outputs:
-        model = with_background(model, validation)
+    if job.recipe.training.store_outputs or (job.base and job.recipe.network.phonemes):
+        model = with_background(model, validation, job.base)
     _tell(*(f"{name}: {value}" for name, value in calibration.evaluation.rows()), calibration.note)
     return model, checkpoint
 
@@ -138,6 +142,5 @@ def fit(job: Job, composer: Composer, checkpoint: Path) -> FloatNetwork:
 def _quantized(job: Job, network: FloatNetwork, composer: Composer) -> Model:
     from gru_kws.model.convert import to_tflite
 
-    typical = composer.batch(_CALIBRATION_SCENES, "calibration").features.swapaxes(0, 1)
-    recipe, file = job.recipe, to_tflite(network, typical)
+    recipe, file = job.recipe, to_tflite(network, composer.typical_inputs())
     return Model.create(recipe, recipe.words, network, file, trained_words=job.vocabulary.outputs)

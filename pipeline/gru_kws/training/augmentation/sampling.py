@@ -202,9 +202,13 @@ class Sampler:
         others: list[tuple[float, Draw]] = [
             (len(takes) ** 0.45, partial(self._take, takes, UNKNOWN_LABEL))
             for word, takes in recorded.items()
-            if word not in self._labels
+            if word not in self._labels and word not in self.vocabulary.kept
         ]
-        kept = [take for word in self.vocabulary.kept for take in corpus.synthesized.get(word, ())]
+        kept = [
+            take
+            for word in self.vocabulary.kept
+            for take in (*corpus.synthesized.get(word, ()), *recorded.get(word, ()))
+        ]
         pairs = [
             (recorded[a], recorded[b])
             for a, b in itertools.permutations(list(recorded)[:200], 2)

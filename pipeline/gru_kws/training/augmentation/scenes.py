@@ -21,6 +21,7 @@ from gru_kws.training.corpus.spectrogram import FRAME_RATE
 
 _GENTLE_START_DB = 12
 """How much quieter the backgrounds are at a `severity` of 0."""
+_TYPICAL_SCENES = 48
 _LATE_TALKERS, _DISTANT_TALKERS = 0.15, 0.5
 
 
@@ -207,3 +208,7 @@ class Composer:
             logs = self._mix(sounds, talker, _GENTLE_START_DB * (1 - severity), rng)
             features[:, scene] = spectrogram.mfcc(logs, self._recipe.front_end).reshape(-1, inputs)
         return Batch(features, targets)
+
+    def typical_inputs(self) -> Floats:
+        """[scenes, steps, inputs], on which quantization finds its ranges."""
+        return self.batch(_TYPICAL_SCENES, "calibration").features.swapaxes(0, 1)

@@ -55,8 +55,7 @@ class WordFolder:
 
 
 def _takes_of(clip: Recording) -> list[Take]:
-    several = " " in word_key(clip.word)
-    return (takes.phrase_repetitions if several else takes.repetitions)(clip.pcm())
+    return takes.takes_of(clip.pcm(), clip.word)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def standard_losses(task: Task, model: keras.Model, teacher: Teacher | None) -> 
 class Learner:
     """`model` carries its state, as one from `streaming.for_training` does.
 
-    `extra_losses` are added to the standard ones, and replace any of the same name.
+    Without `losses`, it has the standard ones.
     """
 
     def __init__(
@@ -52,11 +52,11 @@ class Learner:
         model: keras.Model,
         teacher: Teacher | None = None,
         new_outputs: bool = True,
-        extra_losses: Mapping[str, Loss] | None = None,
+        losses: Mapping[str, Loss] | None = None,
     ) -> None:
         self.model, self._task, self._teacher = model, task, teacher
         self._settings = settings = task.recipe.training
-        self._losses = standard_losses(task, model, teacher) | dict(extra_losses or {})
+        self._losses = losses or standard_losses(task, model, teacher)
         self._weights = model.trainable_weights
         self._masks, self._fisher = (
             [tf.Variable(tf.zeros(weight.shape)) for weight in self._weights] for _ in range(2)

@@ -5,6 +5,7 @@ and others, 2021). `_search` picks the paths in NumPy, and `phrase_loss` prices 
 so that the gradient follows them. Every step in this file is a network step.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -74,6 +75,14 @@ def _backtrack(
             found[0, count], found[1, count] = path, (scene * steps + step) * outputs + output
             state, step, count = state - int(moved), step - 1, count + 1
     return found[0, :count], found[1, :count]
+
+
+def cheapest_path(logits: Floats, phonemes: Sequence[int]) -> tuple[Table, Table]:
+    """The steps of a phrase's best path through logits [steps, outputs], and its output at each."""
+    costs, tokens = (logits.max(axis=1, keepdims=True) - logits)[None], np.array(phonemes)
+    ending, moves = _viterbi(costs, tokens)
+    _, places = _backtrack(costs, tokens, moves, np.zeros(1, np.int64), ending.argmin(axis=1))
+    return places // logits.shape[1], places % logits.shape[1]
 
 
 def _ends(ending: Floats, due: Table, spoken: Flags, window: int) -> Table:

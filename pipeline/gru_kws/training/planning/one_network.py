@@ -1,6 +1,7 @@
 """The job of a model with one network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gru_kws.creating.typed import Typed, refuse_wake_template, settle_language
@@ -10,8 +11,9 @@ from gru_kws.model import folder
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases import lexicon
+from gru_kws.training import mistakes
 from gru_kws.training.job import Folders, Job
-from gru_kws.training.planning import decoding, settings, sources
+from gru_kws.training.planning import corrections, decoding, settings, sources
 from gru_kws.training.planning.words import inherited_wake, merge, refuse_inherited_sentences
 from gru_kws.training.vocabulary import Vocabulary
 
@@ -39,6 +41,10 @@ def plan(
     say, intents = given.phrases, given.intents.labels
     if not (folders.clips or say or wake or intents):
         raise KwsError("give a folder of recordings, a phrase with --say, or --sentences")
+    adds = words or say or wake or intents or teacher
+    if base and not (adds or ignored) and (fix := corrections.plan(recipe, folders, base)):
+        return fix
+    given_base = base
     inherited = base.own_words if base and not intents else ()
     if base:
         refuse_inherited_sentences(base, inherited)
@@ -71,6 +77,8 @@ def plan(
     if base and not folders.speech:
         data |= sources.public(folders)
     vocabulary = Vocabulary.of(compiled.recipe, merged.taught)
-    return Job(
-        compiled.recipe, vocabulary, merged.said, data, base, teacher or base, compiled.notes
-    )
+    job = Job(compiled.recipe, vocabulary, merged.said, data, base, teacher or base, compiled.notes)
+    if not given_base:
+        return job
+    wrong, _ = mistakes.try_clips(given_base, job.recipe.words, data["clips"].train)
+    return replace(job, mistakes=wrong)

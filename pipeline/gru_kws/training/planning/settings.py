@@ -19,6 +19,13 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
     },
 }
 """The settings that have another default when there is a model to start from."""
+MENDING: dict[str, dict[str, Any]] = {
+    "training": FINE_TUNING["training"]
+    | {"steps": 150, "batch": 48, "scene_seconds": 4.0, "learning_rate": 6e-4, "aligned_words": 0},
+    "sampling": {"keywords": 60.0},
+    "synthesis": {"takes": 60, "near_misses": 60, "other_words": 300, "sentences": 60},
+}
+"""And when its mistakes are to be mended."""
 
 
 def _for_foreign_sentences(alone: bool) -> dict[str, dict[str, Any]]:

@@ -13,6 +13,7 @@ from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.phrases.sentences import grammar
 from gru_kws.training.job import Folders, Job
+from gru_kws.training.planning import corrections
 from gru_kws.training.planning.one_network import plan
 from gru_kws.training.planning.words import refuse_inherited_sentences
 
@@ -48,6 +49,16 @@ def _of_wake(recipe: Recipe, wake: str) -> Recipe:
     return parse_recipe(table, "the wake phrase")
 
 
+def _corrections(recipe: Recipe, folders: Folders, base: Model) -> tuple[Job, Job] | None:
+    """Each network mends its own mistakes."""
+    wake = cascade.wake_part(base)
+    commands = corrections.plan(_in_window(recipe, wake.words[0], ()), folders, base, wake.words)
+    waker = corrections.plan(_of_wake(recipe, wake.words[0]), folders, wake, base.own_words)
+    return (
+        (commands, waker) if commands and waker and (commands.mistakes or waker.mistakes) else None
+    )
+
+
 def plan_both(
     recipe: Recipe,
     folders: Folders,
@@ -62,6 +73,9 @@ def plan_both(
 ) -> tuple[Job | Model, Job | Model]:
     """That of the commands, and that of the wake phrase. What needs no training is a model."""
     recipe = settle_language(recipe, sentences, base)
+    adds = words or say or wake or sentences or teacher or wake_model
+    if base and folders.clips and not adds and (fixes := _corrections(recipe, folders, base)):
+        return fixes
     waker: Job | Model
     if own := wake_model or (None if wake else base and base.wake_model):
         waker = cascade.wake_part(own, wake or None)
