@@ -18,7 +18,7 @@ from gru_kws.training import run
 from gru_kws.training.corpus import recordings
 from gru_kws.training.corpus.cache import open_cache
 from gru_kws.training.fitting import loop, start, streaming
-from gru_kws.training.fitting.learner import Learner, use_one_thread
+from gru_kws.training.fitting.learner import Learner, standard_losses, use_one_thread
 from gru_kws.training.fitting.losses import Outputs, Scenes, Task, Term
 from gru_kws.training.fitting.native_gru import NativeGRU
 from gru_kws.training.job import Folders
@@ -61,7 +61,8 @@ def main() -> None:
         composer = run.mix(job, recordings.read_training(job, cache), Synthesized(), cache)
         for name, (recurrent, losses) in VARIANTS.items():
             model = streaming.for_training(start.new_network(recipe, WORDS), settings, recurrent)
-            learner = Learner(Task(recipe, job.vocabulary), model, extra_losses=losses)
+            task = Task(recipe, job.vocabulary)
+            learner = Learner(task, model, losses=standard_losses(task, model, None) | losses)
             learner.train_step(composer.batch(settings.batch, "compiles everything"), 0)
             began = time.process_time()
             loop.fit(learner, composer, settings, Path(folder, name), from_scratch=True)

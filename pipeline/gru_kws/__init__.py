@@ -186,6 +186,8 @@ def evaluate(
     from gru_kws.importing import inference
 
     if model.kind != "audio" or data is not None:
+        if against:
+            raise KwsError("`against` compares models that take audio, on recordings")
         return inference.evaluate(open_engine(on, model), data)
     given = {"clips": clips, "speech": speech, "noise": noise, "music": music, "rooms": rooms}
     recordings = EvaluationSet.read(

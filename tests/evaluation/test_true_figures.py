@@ -15,7 +15,7 @@ from gru_kws.evaluation.events import count_alarms
 from gru_kws.evaluation.measures import evaluate_set, measure
 from gru_kws.evaluation.rates import Proportion
 from gru_kws.evaluation.streams import run_continuous
-from models import random_model
+from models import random_model, typed_model
 from scripted import NO, RATE, YES, Scripted, script
 
 
@@ -117,6 +117,14 @@ def test_takes_that_a_model_learned_from_are_not_scored(capsys):
     )
     with pytest.raises(KwsError, match="learned from all"):
         evaluate_set(engine, EvaluationSet(old))
+
+
+def test_nor_are_those_that_its_wake_network_learned_from():
+    wake = typed_model(wake="computer")
+    wake = replace(wake, metrics=learned.metrics(None, [Recording(take(0))]))
+    clips = [Recording(take(number), "computer") for number in range(2)]
+    left = EvaluationSet(clips).without_learned(typed_model("lights on", wake_model=wake)).clips
+    assert len(left) == 1 and left[0].source is clips[1].source
 
 
 def test_each_folder_of_noise_is_a_kind_with_a_verdict_of_its_own(tmp_path):

@@ -72,7 +72,8 @@ def test_both_kinds_are_mended_and_the_result_is_a_base_for_new(cli, tmp_path):
 
     model = gru_kws.load(tmp_path / "model")
     mended = sum(not heard(model, *each) for each in alarms)
-    note = f"Mended: {mended} of {len(alarms)} false alarms and 2 of 2 misses."
+    misses = 1 + (heard(base, "my toff", 0) != ["lights off"])
+    note = f"Mended: {mended} of {len(alarms)} false alarms and {misses} of {misses} misses."
     assert note in done.err and note in model.card and mended > len(alarms) / 2
     assert heard(model, "halt", 0) + heard(model, "my toff", 0) == ["stop", "lights off"]
     assert heard(model, "stop", 2) + heard(model, "lights off", 2) == ["stop", "lights off"]

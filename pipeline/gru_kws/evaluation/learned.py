@@ -34,7 +34,8 @@ def of_model(model: Model) -> set[bytes]:
         joined = base64.b64decode(model.metrics.get(KEY, ""), validate=True)
     except (ValueError, TypeError):
         raise KwsError(f"the model's metrics are damaged at {KEY!r}") from None
-    return {joined[at : at + _BYTES] for at in range(0, len(joined), _BYTES)}
+    own = {joined[at : at + _BYTES] for at in range(0, len(joined), _BYTES)}
+    return own | of_model(model.wake_model) if model.wake_model else own
 
 
 def metrics(base: Model | None, clips: Sequence[Recording] = ()) -> dict[str, str]:

@@ -19,6 +19,8 @@ MOST_CLIPS = 1000
 """More than these are a data set, whose hardest clips are mislabelled and must not be forced."""
 _LONGEST = 31 * SAMPLE_RATE
 """That of a clip from `detect --save`. Each false alarm of a longer recording is cut out."""
+_ONE_TAKE = 5 * SAMPLE_RATE
+"""A second sound in so short a clip may be a cough, which must not be forced to be the word."""
 _BEFORE, _AFTER = 3 * SAMPLE_RATE, SAMPLE_RATE // 5
 
 
@@ -48,7 +50,8 @@ def _trials(clip: Recording, word: str, base: Model, words: Collection[str]) -> 
     whole = Trial(clip, clip.pcm(), word)
     if word != UNKNOWN:
         found = takes_of(whole.pcm, word)
-        yield from [whole] if len(found) == 1 else (Trial(clip, t.pcm, word) for t in found)
+        is_one = len(found) == 1 or (found and len(whole.pcm) <= _ONE_TAKE)
+        yield from [whole] if is_one else (Trial(clip, take.pcm, word) for take in found)
     elif len(whole.pcm) <= _LONGEST:
         yield whole
     else:
@@ -63,7 +66,7 @@ def try_clips(
 ) -> tuple[list[Trial], list[Trial]]:
     """The trials that `base` gets wrong, and those that it gets right. The new model has `words`,
     and a word that is new to it cannot have been missed."""
-    wrong, right, labels = [], [], (SILENCE, UNKNOWN, *words)
+    wrong, right, labels = list[Trial](), list[Trial](), (SILENCE, UNKNOWN, *words)
     known = set(words) & set(base.own_words)
     if not known or len(clips) > MOST_CLIPS:
         return [], []

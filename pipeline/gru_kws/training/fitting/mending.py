@@ -53,9 +53,9 @@ def _copies(trial: Trial, model: Model, steps: int) -> Iterator[Features]:
     rng, recipe = np.random.default_rng(0), model.recipe
     frames = recipe.network.frames_per_step
     for copy in range(_COPIES):
-        delay = rng.integers(frames * recipe.front_end.hop) if copy else 0
+        delay = int(rng.integers(frames * recipe.front_end.hop)) if copy else 0
         gain = levels.amplitude(rng.uniform(-_GAIN_DB, _GAIN_DB)) if copy else 1
-        pcm = audio.to_pcm(gain * np.pad(trial.pcm, (delay, len(audio.TAIL))))
+        pcm = audio.to_pcm(np.pad(trial.pcm, (delay, len(audio.TAIL))).astype(np.float32) * gain)
         trace = trial.engine(model).run(pcm)
         awake = trace.features[trace.awake]
         if len(awake) >= frames:
