@@ -34,6 +34,7 @@ from gru_kws.evaluation.events import count_alarms, score_detections
 from gru_kws.evaluation.streams import run_clips, run_continuous
 from gru_kws.evaluation.trials import shuffled
 from gru_kws.fixed.embedding import DIMENSIONS, MAX_ROWS, Template
+from gru_kws.fixed.lesson import MIN_TAKES
 from gru_kws.model.model import Model
 
 TAKES, WAKE_TAKES, WAKE_DRAWS = 3, 5, 5
@@ -61,7 +62,10 @@ class Taught(HostEngine):
             lesson = device.lesson()
             for clip in clips:
                 lesson.process(np.pad(clip.pcm(), SAMPLE_RATE // 2))
-            self._learned[model.labels.index(word)] = lesson.finish()
+            if lesson.takes >= MIN_TAKES:
+                self._learned[model.labels.index(word)] = lesson.finish()
+            else:
+                print(f"Not learned, and so never heard: {clips[0].name}")
 
     def new_state(self) -> State:
         state = super().new_state()
@@ -112,7 +116,7 @@ class Benchmark:
 
     def forty_words(self) -> Iterator[Figures]:
         for own in self._speakers():
-            engine = from_takes({word: clips[:TAKES] for word, clips in own.items()})
+            engine = Taught({word: clips[:TAKES] for word, clips in own.items()})
             clips = [clip for clips in own.values() for clip in clips[TAKES:]]
             found = score_detections(run_clips(engine, clips))
             yield {"Clean": 100 * float(found.hit.mean()), "Wrong": 100 * float(found.wrong.mean())}

@@ -108,6 +108,7 @@ def test_the_device_makes_the_bytes_that_new_does(run, tmp_path):
 def test_a_lesson_of_any_sounds_equals_the_integer_model(run, seed):
     rng, model = np.random.default_rng(seed), untaught_model()
     texts = rng.choice(["banana", "open sesame", "go", "one two three four five six seven"], 9)
+    texts = texts if seed else ["banana", "open sesame", "lights off", "good morning", "window"]
     sounds = [said(str(text), int(rng.integers(3))) * rng.uniform(0.05, 4) for text in texts]
     sounds = [each[: rng.choice([1500, 3000, 10**6, 10**6, 10**6])] for each in sounds]
     pcm = with_pauses(sounds, 0.55, (0, 20, 200)[seed])[0]

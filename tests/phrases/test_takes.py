@@ -77,6 +77,12 @@ def test_it_names_each_take_that_it_does_not_use(tmp_path):
     assert "'twin' sounds like 'door'" in alike
 
 
+def test_takes_with_no_majority_are_all_used_with_a_warning(tmp_path):
+    mixed = [take(text) for text in ("open sesame", "banana", "good morning", "lights off")]
+    (note,) = gru_kws.new(takes=write_takes(tmp_path, {"door": mixed})).metrics["notes"]
+    assert "The takes of 'door' disagree" in note
+
+
 def test_listen_records_takes_that_serve(tmp_path, shipped):
     pcm = with_pauses([said("open sesame", number) for number in TEACHING])[0]
     blocks = (Block(part, 0) for part in np.array_split(pcm, len(pcm) // 320))

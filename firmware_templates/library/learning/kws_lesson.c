@@ -83,10 +83,10 @@ static kws_take_t compare(kws_lesson_t *lesson) {
   }
   int least = KWS_UNLIKE_COST;
   for (const kws_stored_take_t *other = lesson->takes; other < take; other++) {
-    const kws_stored_take_t *longer = take->length > other->length ? take : other;
+    const kws_stored_take_t *shorter = take->length <= other->length ? take : other;
     uint8_t places[KWS_MAX_ROWS];
-    const int cost = align(lesson, longer, longer == take ? other : take, places) /
-                     (longer->length - 2 * KWS_MARGIN_STEPS);
+    const int cost = align(lesson, shorter, shorter == take ? other : take, places) /
+                     (shorter->length - 2 * KWS_MARGIN_STEPS);
     if (cost < least) {
       least = cost;
       take->group = other->group;
@@ -167,16 +167,18 @@ static bool find_sound(const kws_lesson_t *lesson, sound_t *sound) {
     dip = at > first && at < last ? lower(dip, level) : dip;
   }
   sound->first = first + KWS_LATE_STEPS;
+  sound->end = higher(sound->end, sound->first + KWS_MIN_ROWS);
   const int length = sound->end - sound->first;
   /* Between stretches of zeros, as behind a noise gate, the room itself looks like a sound. */
-  const bool is_room = room == QUIETEST && peak - dip <= KWS_STEADY_DB;
+  const bool is_room =
+      room == QUIETEST && loud > KWS_TAKE_PAUSE_STEPS && peak - dip <= KWS_STEADY_DB;
   const int background = room == QUIETEST && loud > 2 * KWS_TAKE_PAUSE_STEPS ? dip : room;
   const bool is_cut = first == 0 && length <= KWS_MAX_ROWS; /* its beginning was not heard */
   if (loud < KWS_CLICK_STEPS || is_room || is_cut) {
     sound->verdict = KWS_TAKE_NONE;
-  } else if (peak - background < KWS_CLEAR_DB) {
+  } else if (peak - higher(background, KWS_SILENT_LEVEL) < KWS_CLEAR_DB) {
     sound->verdict = KWS_TAKE_TOO_NOISY;
-  } else if (length < KWS_MIN_ROWS) {
+  } else if (loud < KWS_SHORT_STEPS) {
     sound->verdict = KWS_TAKE_TOO_SHORT;
   } else {
     sound->verdict = length > KWS_MAX_ROWS ? KWS_TAKE_TOO_LONG : KWS_TAKE_GOOD;
@@ -276,8 +278,9 @@ static uint16_t limit_of(const kws_vector_t *rows, int length) {
 size_t kws_lesson_finish(kws_lesson_t *lesson, kws_learned_t *learned) {
   const kws_stored_take_t *takes[KWS_MAX_TAKES]; /* of the phrase, from the shortest up */
   size_t count = 0;
+  const bool is_mixed = lesson->take_count >= higher(KWS_MIXED_TAKES, 2 * kws_lesson_takes(lesson));
   for (int i = 0, group = largest_group(lesson); i < lesson->take_count; i++) {
-    if (lesson->takes[i].group == group) {
+    if (is_mixed || lesson->takes[i].group == group) {
       size_t at = count++;
       for (; at && takes[at - 1]->length > lesson->takes[i].length; at--) {
         takes[at] = takes[at - 1];

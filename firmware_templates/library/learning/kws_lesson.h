@@ -70,7 +70,8 @@ kws_take_t kws_lesson_process(kws_lesson_t *lesson, kws_state_t *state, const in
 /* How many good takes agree. With KWS_MAX_TAKES, it takes no more. */
 int kws_lesson_takes(const kws_lesson_t *lesson);
 
-/* Writes the phrase and returns its size, or returns 0 if fewer than KWS_MIN_TAKES agree. */
+/* Writes the phrase and returns its size, or returns 0 if fewer than KWS_MIN_TAKES agree. Of four
+ * or five takes with no majority, as by different people, it uses all. */
 size_t kws_lesson_finish(kws_lesson_t *lesson, kws_learned_t *learned);
 
 /* Listens for these bytes under the label of a phrase from `gru-kws new --learn` or `--takes`, or

@@ -1,6 +1,5 @@
 """A model of typed and learned phrases, on the network of a base model."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -87,7 +86,7 @@ def _choices(model: Model, base: Model, trained: Mapping[str, float]) -> list[Ch
         choices = dict(zip(recipe.words, found, strict=True))
     for word in recipe.learned:
         assert model.embedding
-        per_hour = each if word in always else math.inf
+        per_hour = each if word in always else None
         choices[word] = template_thresholds.choose(model.embedding, per_hour)
     return [choices[word] for word in recipe.words]
 

@@ -82,8 +82,8 @@ def _template(base: Model, phrase: str, files: Sequence[Path]) -> tuple[Template
             kept.append(place)
         elif verdict:
             verdicts[place] = verdict
-    used = {kept[number] for number in own.agreeing}
-    last = max(used) if len(own.agreeing) == MAX_TAKES else len(files) - 1
+    used = {kept[number] for number in own.used}
+    last = max(used) if own.agreeing == MAX_TAKES else len(files) - 1
     faults = [
         f"{files[at].name} {_FAULTS[Verdict.UNLIKE if at in kept else verdicts[at]]}"
         for at in range(last + 1)
@@ -91,10 +91,15 @@ def _template(base: Model, phrase: str, files: Sequence[Path]) -> tuple[Template
     ]
     if (rows := own.rows()) is None:
         raise KwsError(
-            f"{phrase!r} needs {MIN_TAKES} good takes that agree, and has {len(own.agreeing)}"
+            f"{phrase!r} needs {MIN_TAKES} good takes that agree, and has {own.agreeing}"
             + "".join(f"; {fault}" for fault in faults[:MAX_TAKES])
         )
     notes = [f"Not used for {phrase!r}: {fault}." for fault in faults]
+    if own.agreeing < len(own.used):
+        notes.append(
+            f"The takes of {phrase!r} disagree, so it will be missed more often. Check that each"
+            " holds the phrase and nothing else."
+        )
     if last < len(files) - 1:
         notes.append(f"{phrase!r} is learned from its first {MAX_TAKES} good takes.")
     return base.embedding.template(rows), notes

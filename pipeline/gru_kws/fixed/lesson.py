@@ -14,17 +14,20 @@ from gru_kws.fixed.prominence import QUIETEST, levels_of
 from gru_kws.fixed.settings import FrontEnd
 
 MIN_TAKES, MAX_TAKES = 2, 5
+MIXED_TAKES = 4
+"""So many takes, of which no majority agrees, are taken to be by different people."""
 TAKE_PAUSE_STEPS = 10
 MARGIN_STEPS = 2
 """A take keeps these on both sides, in case another take's ends are better placed."""
 HEARD_STEPS = MAX_ROWS + 2 * TAKE_PAUSE_STEPS
 ROOM_STEPS, STEADY_DB, ROOM_DB = 4, 5, 15
 """The room's level is the lowest that is so steady for so long, within ROOM_DB of the quietest."""
-RANGE_DB, ECHO_DB, RISE_DB = 22, 18, 3
+RANGE_DB, ECHO_DB, RISE_DB = 26, 21, 3
 """A take is what lies within RANGE_DB of its peak, less an end that only fades below ECHO_DB."""
-ABOVE_ROOM_DB, FLAT_DB, CLEAR_DB = 5, 8, 15
-CLICK_STEPS = 3
-UNLIKE_COST = 58
+ABOVE_ROOM_DB, FLAT_DB, CLEAR_DB = 5, 8, 12
+CLICK_STEPS, SHORT_STEPS = 2, 4
+"""A sound of fewer steps is no take, or one that is too short."""
+UNLIKE_COST = 54
 """Per row. Two takes that are further apart are not of one phrase."""
 
 
@@ -35,8 +38,8 @@ class Verdict(IntEnum):
 
 
 def silent_level(front_end: FrontEnd) -> int:
-    """Up to this level a step holds nothing but zeros, and so tells nothing about the room."""
-    return int(levels_of(frontend.features(np.zeros(front_end.hop, np.int16), front_end))[0]) + 1
+    """Up to this level a step holds little but zeros, and so tells nothing about the room."""
+    return int(levels_of(frontend.features(np.zeros(front_end.hop, np.int16), front_end))[0]) + 3
 
 
 def align(rows: Frames, frames: Frames) -> tuple[int, NDArray[np.intp]]:
@@ -96,16 +99,16 @@ def find_sound(levels: NDArray[np.int16], silent: int) -> Sound | None:
     end = int(run[(held[run] >= peak - ECHO_DB) | rising][-1]) + 2 + TAIL_STEPS
     # Between stretches of zeros, as behind a noise gate, the room itself looks like a sound.
     dip = held[run[0] + 1 : run[-1]].min(initial=peak)
-    is_room = room == QUIETEST and peak - dip <= STEADY_DB
+    is_room = room == QUIETEST and len(run) > TAKE_PAUSE_STEPS and peak - dip <= STEADY_DB
     background = dip if room == QUIETEST and len(run) > 2 * TAKE_PAUSE_STEPS else room
     is_cut = run[0] == 0 and end - first <= MAX_ROWS  # its beginning was not heard
     if len(run) < CLICK_STEPS or is_room or is_cut:
         return Sound(Verdict.NONE)
-    if peak - background < CLEAR_DB:
+    if peak - max(background, silent) < CLEAR_DB:
         return Sound(Verdict.TOO_NOISY)
-    if not MIN_ROWS <= end - first <= MAX_ROWS:
-        return Sound(Verdict.TOO_SHORT if end - first < MIN_ROWS else Verdict.TOO_LONG)
-    return Sound(Verdict.GOOD, first, end)
+    if len(run) < SHORT_STEPS or end - first > MAX_ROWS:
+        return Sound(Verdict.TOO_SHORT if len(run) < SHORT_STEPS else Verdict.TOO_LONG)
+    return Sound(Verdict.GOOD, first, max(end, first + MIN_ROWS))
 
 
 def step_levels(features: NDArray[np.int16], stepped: NDArray[np.bool_]) -> NDArray[np.int16]:
@@ -124,9 +127,17 @@ class Lesson:
         self._numbers, self._count = list[int](), 0
 
     @property
-    def agreeing(self) -> list[int]:
-        """The takes of the largest group, counted among all that were good or unlike."""
-        return [self._numbers[place] for place in self._largest()]
+    def agreeing(self) -> int:
+        return len(self._largest())
+
+    @property
+    def used(self) -> list[int]:
+        """The takes that make the phrase, counted among all that were good or unlike."""
+        return [self._numbers[place] for place in self._used()]
+
+    def _used(self) -> list[int]:
+        is_mixed = len(self._takes) >= max(MIXED_TAKES, 2 * self.agreeing)
+        return list(range(len(self._takes))) if is_mixed else self._largest()
 
     def _largest(self) -> list[int]:
         group = max(self._groups, key=self._groups.count, default=0)
@@ -152,7 +163,7 @@ class Lesson:
         group, least = min(set(range(MAX_TAKES)).difference(self._groups)), UNLIKE_COST
         for other, its_group in zip(self._takes, self._groups, strict=True):
             shorter, longer = sorted([take, other], key=len)
-            if (cost := align(_core(longer), shorter)[0] // len(_core(longer))) < least:
+            if (cost := align(_core(shorter), longer)[0] // len(_core(shorter))) < least:
                 group, least = its_group, cost
         self._takes.append(take)
         self._groups.append(group)
@@ -162,5 +173,5 @@ class Lesson:
 
     def rows(self) -> Frames | None:
         """Of the phrase, if enough takes agree."""
-        takes = [self._takes[place] for place in self._largest()]
+        takes = [self._takes[place] for place in self._used()]
         return mean_rows(takes) if len(takes) >= MIN_TAKES else None
