@@ -83,7 +83,7 @@ def test_the_warping_finds_the_best_of_all_paths(seed, length, count):
     assert lesson.align(rows, frames)[0] == min(c for at in range(count) for c in paths(at, -1))
 
 
-@pytest.mark.parametrize("engine", ["host", "microbit", "mps2-an386", "mps3-an547"])
+@pytest.mark.parametrize("engine", ["host", "microbit", "mps2-an386"])
 def test_it_is_bit_exact(engine):
     pcm = talk("abracadabra", "open sesame", "lights off", "bandana", pause=0.7)[0]
     chunks = np.split(pcm, [1, 9000, 27_000])

@@ -134,6 +134,12 @@ def test_a_spotter_learns_while_it_runs():
     assert [event.word for event in spotter.process(trial)] == ["name"]
 
 
+def test_train_does_not_start_from_learned_phrases(cli, tmp_path):
+    gru_kws.save(untaught_model(), tmp_path / "base")
+    result = cli("train", "--from", tmp_path / "base", "--say", "go on", "--out", tmp_path / "out")
+    assert result.status and "were learned on" in result.err
+
+
 def test_other_models_carry_none_of_it(shipped):
     typed = gru_kws.new("lights off")
     assert not typed.embedding

@@ -10,6 +10,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from gru_kws.cli import options
+from gru_kws.errors import KwsError
 from gru_kws.files import spare_inputs
 from gru_kws.model import folder
 from gru_kws.training.job import Folders, Job
@@ -59,6 +60,8 @@ def run(args: Namespace) -> None:
         synthesis = recipe.synthesis.model_copy(update={"piper_voices": tuple(args.voices)})
         recipe = recipe.model_copy(update={"synthesis": synthesis})
     base, teacher, wake_model = (folder.load(name) if name else None for name in named)
+    if base and base.recipe.learned:
+        raise KwsError("training would change the network that the base's phrases were learned on")
     folders = Folders(args.data, **{name: getattr(args, name) for name in _FOLDERS})
     given = {name: getattr(args, name) for name in ("words", "say", "sentences")}
     given |= {"wake": args.wake or recipe.wake, "base": base, "teacher": teacher}

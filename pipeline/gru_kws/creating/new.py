@@ -51,7 +51,7 @@ def _trained_outputs(base: Model, phrases: Sequence[str], given: Typed) -> dict[
     language = given.intents.language
     if primary(language.code) != primary(base.recipe.language.code):
         return {}
-    trained = {spoken(w, language): w for w in base.own_words if not base.recipe.is_typed(w)}
+    trained = {spoken(w, language): w for w in base.own_words if base.recipe.has_output(w)}
     said = {label: spoken(label, language) for label in phrases}
     if trained.keys().isdisjoint(said.values()):
         return {}
