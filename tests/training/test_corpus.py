@@ -108,7 +108,7 @@ def test_a_recording_is_decoded_once_and_again_when_it_changes(lamp, monkeypatch
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b"x" * len(b), bytes])
 def test_a_damaged_cache_is_made_again(lamp, own_cache, damage):
     before = read(lamp).words["lamp"].takes
-    (path,) = own_cache.iterdir()
+    (path,) = own_cache.glob("*.sqlite")
     path.write_bytes(damage(path.read_bytes()))
     assert read(lamp).words["lamp"].takes == before
 

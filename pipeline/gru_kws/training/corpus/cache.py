@@ -1,4 +1,8 @@
-"""Spectrograms in an SQLite file, so that each is computed once and none stays in memory."""
+"""Spectrograms in an SQLite file, so that each is computed once and none stays in memory.
+
+Several runs may share the file. A run holds the keys of its rows until it ends, so rows are deleted
+only when no run has the file open.
+"""
 
 import hashlib
 import json
@@ -22,11 +26,16 @@ from gru_kws.training.corpus.spectrogram import Codes
 
 _VERSION = 1
 """Raise it when the way that segments are found, aligned or synthesized changes."""
-_SCHEMA = """
-    PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+_PREPARE = """
+    PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, version TEXT, contents TEXT);
     CREATE TABLE IF NOT EXISTS spectrograms (codes BLOB);
+    DELETE FROM spectrograms WHERE rowid NOT IN (
+        SELECT json_extract(segment.value, '$[4]')
+        FROM sources, json_each(sources.contents, '$[0]') AS segment
+    );
 """
+"""`$[4]` is a segment's key. Replaced and unfinished sources leave rows that no segment names."""
 
 
 def digest(*parts: object) -> str:
@@ -63,16 +72,20 @@ class Cache:
     def __init__(self, database: sqlite3.Connection, front_end: FrontEnd) -> None:
         self._database, self._lock, self.front_end = database, threading.Lock(), front_end
 
-    def _execute(self, statement: str, *values: object) -> tuple[list[tuple[str, str]], int]:
+    def _execute(self, statement: str, *values: object) -> tuple[list[tuple[str]], int]:
         with self._lock:
             cursor = self._database.execute(statement, values)
             return cursor.fetchall(), cursor.lastrowid or 0
 
+    def _stored(self, name: str, version: str) -> Contents | None:
+        query = "SELECT contents FROM sources WHERE name = ? AND version = ?"
+        rows, _ = self._execute(query, name, version)
+        return _parse(rows[0][0]) if rows else None
+
     def _contents(self, source: Source) -> Contents:
         name, version = digest(source.name, self.front_end), digest(source.version, _VERSION)
-        stored, _ = self._execute("SELECT version, contents FROM sources WHERE name = ?", name)
-        if stored and stored[0][0] == version:
-            return _parse(stored[0][1])
+        if stored := self._stored(name, version):
+            return stored
         contents = Contents([], [])
         for result in source.analyse():
             if isinstance(result, str):
@@ -80,11 +93,16 @@ class Cache:
             else:
                 _, key = self._execute("INSERT INTO spectrograms VALUES (?)", result[1].tobytes())
                 contents.segments.append(result[0]._replace(key=key))
-        text = json.dumps([contents.segments, contents.remarks])
-        self._execute("REPLACE INTO sources VALUES (?, ?, ?)", name, version, text)
-        for old in _parse(stored[0][1]).segments if stored else ():
-            self._execute("DELETE FROM spectrograms WHERE rowid = ?", old.key)
-        return contents
+        # If another run was quicker, its keys stand, because its checkpoint depends on them.
+        self._execute(
+            "INSERT INTO sources VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE"
+            " SET version = excluded.version, contents = excluded.contents"
+            " WHERE version != excluded.version",
+            name,
+            version,
+            json.dumps([contents.segments, contents.remarks]),
+        )
+        return self._stored(name, version) or contents
 
     def contents(self, sources: Sequence[Source], title: str) -> list[Contents]:
         """What each source holds. Those that are new are analysed on all cores."""
@@ -103,8 +121,8 @@ class Cache:
             return np.frombuffer(blob.read((last - first) * bands), np.uint8).reshape(-1, bands)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=600, isolation_level=None, check_same_thread=False)
+def _connect(path: Path, timeout: float = 600) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
 
 
 def _damaged(path: Path) -> bool:
@@ -117,16 +135,39 @@ def _damaged(path: Path) -> bool:
         return True
 
 
+def _prepare(path: Path) -> None:
+    """Makes the tables and deletes the unused rows, unless another run has the file open.
+
+    In WAL mode, an open connection keeps a shared lock, which denies the exclusive one.
+    """
+    try:
+        with closing(_connect(path, timeout=0)) as database:
+            database.executescript(_PREPARE)
+    except sqlite3.OperationalError as error:
+        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            raise
+
+
+@contextmanager
+def _one_at_a_time(path: Path) -> Iterator[None]:
+    """An empty database serves as a lock on every system, and a killed run frees it."""
+    with closing(_connect(path)) as lock:
+        lock.execute("BEGIN EXCLUSIVE")
+        yield
+
+
 @contextmanager
 def open_cache(front_end: FrontEnd) -> Iterator[Cache]:
     """A damaged cache is started anew."""
     path = cache_folder("corpus") / "spectrograms.sqlite"
     try:
-        if _damaged(path):
-            for part in path.parent.glob(f"{path.name}*"):
-                part.unlink()
+        with _one_at_a_time(path.with_name("opening.lock")):
+            if _damaged(path):
+                for part in path.parent.glob(f"{path.name}*"):
+                    part.unlink()
+            _prepare(path)
         with closing(_connect(path)) as database:
-            database.executescript(_SCHEMA)
+            database.execute("PRAGMA synchronous = NORMAL")
             yield Cache(database, front_end)
     except sqlite3.Error as error:
         raise KwsError(f"{path}: {error}") from None
