@@ -86,3 +86,9 @@ def test_the_layers_may_change_but_not_their_meaning(cli, small):
     assert imported(cli, network, "--from", "small").status == 0
     shape = gru_kws.load(Path("mine")).recipe.network
     assert (shape.layers, shape.units, shape.reset_after) == (1, 8, True)
+
+
+def test_learned_phrases_do_not_move_to_another_network(cli, small):
+    gru_kws.save(base := gru_kws.new(learn="name"), "toy")
+    done = imported(cli, gru_kws.to_keras(base), "--from", "toy")
+    assert (done.status, "give --from a model that has none" in done.err) == (1, True)

@@ -77,6 +77,13 @@ def test_it_names_each_take_that_it_does_not_use(tmp_path):
     assert "'twin' sounds like 'door'" in alike
 
 
+def test_it_names_the_takes_that_are_clipped(tmp_path):
+    gains = zip(TEACHING, (1, 8, 8), strict=True)
+    own = [audio.to_pcm(float(gain) * take("open sesame", number)) for number, gain in gains]
+    (note,) = gru_kws.new(takes=write_takes(tmp_path, {"door": own})).metrics["notes"]
+    assert "Clipped, so 'door' will be missed more often: 2.wav, 3.wav." in note
+
+
 def test_takes_with_no_majority_are_all_used_with_a_warning(tmp_path):
     mixed = [take(text) for text in ("open sesame", "banana", "good morning", "lights off")]
     (note,) = gru_kws.new(takes=write_takes(tmp_path, {"door": mixed})).metrics["notes"]
@@ -102,7 +109,8 @@ def test_listen_records_takes_that_serve(tmp_path, shipped):
         (["--takes", "{}"], "'one' needs 2 good takes that agree, and has 1"),
         (["--takes", "{}", "--learn", "ONE"], "learned twice"),
         (["--learn", "go", "--say", "Go"], "both typed and learned"),
-        (["--learn", "_unknown_"], "cannot hold"),
+        (["--learn", "_unknown_"], "cannot name a phrase"),
+        (["--learn", " "], "cannot name a phrase"),
         (["--learn", "go", "--from", "small"], "cannot learn phrases"),
     ],
 )

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gru_kws.data import audio
+from gru_kws.data import audio, levels
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
 from gru_kws.data.folders import visible
-from gru_kws.data.labels import nfc, word_key
+from gru_kws.data.labels import SILENCE, UNKNOWN, nfc, word_key
+from gru_kws.data.takes import clipped
 from gru_kws.errors import KwsError
 from gru_kws.fixed import lesson
 from gru_kws.fixed.embedding import Template
@@ -56,6 +57,8 @@ def gather(folder: Path | None, later: Sequence[str] = ()) -> Takes:
         if not found:
             raise KwsError(f"{folder} needs a folder for each phrase, with its takes inside")
     found += [(name, ()) for name in later]
+    if unfit := [name for name, _ in found if name.strip() in ("", SILENCE, UNKNOWN)]:
+        raise KwsError(f"{unfit[0]!r} cannot name a phrase: use another name, or leave it out")
     keys = [word_key(name) for name, _ in found]
     if twice := [name for name, _ in found if keys.count(word_key(name)) > 1]:
         raise KwsError(f"the phrase {twice[0]!r} is to be learned twice")
@@ -67,6 +70,10 @@ def played(path: Path) -> Pcm:
     return np.concatenate([GAP, audio.join(audio.read_chunks(path), MAX_SECONDS, too_long), GAP])
 
 
+def _is_clipped(pcm: Pcm) -> bool:
+    return clipped(pcm[slice(*levels.word_span(pcm))])
+
+
 def _template(base: Model, phrase: str, files: Sequence[Path]) -> tuple[Template, list[str]]:
     """It also says why any recording is not used."""
     assert base.embedding
@@ -75,9 +82,9 @@ def _template(base: Model, phrase: str, files: Sequence[Path]) -> tuple[Template
     frames = base.embedding.frames(heard.states[heard.stepped])
     samples = np.flatnonzero(heard.stepped) * base.recipe.front_end.hop
     places = np.cumsum([len(each) for each in recordings]).searchsorted(samples).tolist()
-    levels = lesson.step_levels(heard.features, heard.stepped).tolist()
+    step_levels = lesson.step_levels(heard.features, heard.stepped).tolist()
     verdicts, kept = [Verdict.NONE] * len(files), []
-    for place, frame, level in zip(places, frames, levels, strict=True):
+    for place, frame, level in zip(places, frames, step_levels, strict=True):
         if (verdict := own.step(frame, level)) in (Verdict.GOOD, Verdict.UNLIKE):
             kept.append(place)
         elif verdict:
@@ -95,6 +102,11 @@ def _template(base: Model, phrase: str, files: Sequence[Path]) -> tuple[Template
             + "".join(f"; {fault}" for fault in faults[:MAX_TAKES])
         )
     notes = [f"Not used for {phrase!r}: {fault}." for fault in faults]
+    if loud := [files[at].name for at in sorted(used) if _is_clipped(recordings[at])]:
+        notes.append(
+            f"Clipped, so {phrase!r} will be missed more often: {', '.join(loud)}. Record again"
+            " with less gain."
+        )
     if own.agreeing < len(own.used):
         notes.append(
             f"The takes of {phrase!r} disagree, so it will be missed more often. Check that each"

@@ -145,7 +145,6 @@ def takes_of(pcm: Pcm, word: str) -> list[Take]:
     return (phrase_repetitions if " " in word_key(word) else repetitions)(pcm)
 
 
-def clipped(take: Take) -> bool:
+def clipped(word: Pcm) -> bool:
     """Whether more than one sample in a hundred is at full scale."""
-    word = take.pcm[take.start : take.end]
     return bool(np.mean((word >= 32_400) | (word <= -32_400)) > 0.01)

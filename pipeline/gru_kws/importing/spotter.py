@@ -23,6 +23,10 @@ _CHECKED_SEQUENCES, _CHECKED_STEPS = 16, 1000
 def network_for(base: Model, source: KerasModel) -> FloatNetwork:
     """The layers may differ from the base's in number and width, but not in what they mean."""
     base.require_audio("import --from")
+    if base.recipe.learned:
+        raise KwsError(
+            "learned phrases hold for one network's weights: give --from a model that has none"
+        )
     *layers, head = source.chain
     if (
         source.tokens

@@ -95,7 +95,7 @@ class _Reader:
     def _clip(self, phonemes: str, copies: int, clip: Recording) -> Iterator[Analysed | str]:
         if not (found := _takes_of(clip)):
             yield "silent, left out"
-        if any(map(takes.clipped, found)):
+        if any(takes.clipped(take.pcm[take.start : take.end]) for take in found):
             yield "clipped, but used"
         for take in found:
             if take.length <= takes.LONGEST:
