@@ -8,6 +8,7 @@ import pytest
 import gru_kws
 from gru_kws.creating.typed import with_language
 from gru_kws.data import audio
+from gru_kws.errors import KwsError
 from gru_kws.model.recipe import Recipe, parse_recipe
 from gru_kws.training.corpus.cache import open_cache
 from gru_kws.training.job import Folders
@@ -41,6 +42,26 @@ def test_the_decoder_takes_a_long_phrase_and_a_short_word_gets_an_output(folders
     assert job.vocabulary.outputs == ("да",)
     assert job.vocabulary.decoded["включи свет"].endswith("S V EY T")
     assert job.recipe.training.steps == FINE_TUNING["training"]["steps"]
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "message"),
+    [
+        ("en", "Tür auf", "as in --language de"),
+        ("de", "да", "cannot be read in the language 'de'"),
+        ("xx", "hallo", "espeak-ng has no language 'xx'"),
+    ],
+)
+def test_text_that_cannot_be_read_is_refused_before_any_download(capsys, code, text, message):
+    with pytest.raises(KwsError, match=message):
+        plan(with_language(Recipe(), code), Folders(), say=[text])
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("own", [{"Tür": ["T UW R"]}, {"Tür auf": ["T UW R | AW F"]}])
+def test_a_pronunciation_stands_in_for_the_language(folders, own):
+    job = plan(parse_recipe({"pronunciations": own}, ""), folders, say=["Tür auf"])
+    assert "T UW R" in job.recipe.pronunciations["Tür auf"][0]
 
 
 def test_both_networks_get_the_language_of_the_sentences(folders, french):

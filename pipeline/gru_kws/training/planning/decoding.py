@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gru_kws.creating.typed import Compiled, Typed, compile_recipe, stated
+from gru_kws.creating.typed import Compiled, Typed, compile_recipe, spoken, stated
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
 from gru_kws.fixed import graph
@@ -28,6 +28,12 @@ def decodable(words: Sequence[str], typed: Sequence[str], recipe: Recipe) -> lis
     return [word for word in long if word_key(word) in trusted or not language.guessed_words(word)]
 
 
+def _with_pronounced_word(phrases: Sequence[str], own: Recipe) -> list[str]:
+    """Only the decoder can heed a pronunciation."""
+    words = {spoken(text, own.language).strip() for text in own.pronunciations}
+    return [text for text in phrases if words.intersection(spoken(text, own.language).split())]
+
+
 def with_decoder(
     table: dict[str, Any],
     own: Recipe,
@@ -42,6 +48,7 @@ def with_decoder(
     decoded = [word for word in planned.words if word in before and word not in taught]
     if base and planned.network.phonemes:
         decoded += decodable(taught, typed, planned)
+        decoded += _with_pronounced_word([w for w in taught if word_key(w) in by_key(typed)], own)
     decoded = list(dict.fromkeys([*decoded, *stated(own.pronunciations, planned.words)]))
     known = {word: before[word] for word in decoded if word in before}
     compiled = compile_recipe(table, decoded, given.intents, own.pronunciations, known)

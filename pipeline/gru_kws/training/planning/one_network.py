@@ -1,10 +1,10 @@
 """The job of a model with one network."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gru_kws.creating.typed import Typed, refuse_wake_template, settle_language
+from gru_kws.creating.typed import Typed, refuse_wake_template, settle_language, stated
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
 from gru_kws.model import folder
@@ -16,6 +16,14 @@ from gru_kws.training.job import Folders, Job
 from gru_kws.training.planning import corrections, decoding, settings, sources
 from gru_kws.training.planning.words import inherited_wake, merge, refuse_inherited_sentences
 from gru_kws.training.vocabulary import Vocabulary
+
+
+def _refuse_unreadable(said: Collection[str], recipe: Recipe) -> None:
+    """A synthesizer would say anything, in whatever language it speaks."""
+    own = recipe.pronunciations
+    of_words = {text: each for text, each in own.items() if len(text.split()) == 1}
+    for text in sorted(set(said).difference(stated(own, [*said]))):
+        lexicon.pronunciations(text, overruled=of_words, language=recipe.language)
 
 
 def plan(
@@ -67,6 +75,7 @@ def plan(
         refuse_wake_template(merged.wake)
     table |= {"words": (*merged.every, *intents), "wake": merged.wake}
     planned = parse_recipe(table | {"pronunciations": {}}, "the words")
+    _refuse_unreadable(merged.said, recipe)
     if planned.synthesis.english:
         lexicon.refuse_homophones([*merged.every])
     if teacher:
