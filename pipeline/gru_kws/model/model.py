@@ -267,8 +267,8 @@ class Model:
     def settings_under(self, own: Recipe, defaults: dict[str, dict[str, Any]]) -> dict[str, Any]:
         """The table of a recipe that starts from this model: what `own` states, over `defaults`."""
         kept = {"network", *AUDIO_SECTIONS, *["decoder"] * self.recipe.decodes}
-        table = self.recipe.model_dump(include=kept) | defaults
-        for name, value in own.model_dump(exclude_unset=True).items():
+        table = self.recipe.model_dump(include=kept)
+        for name, value in (*defaults.items(), *own.model_dump(exclude_unset=True).items()):
             table[name] = table[name] | value if name in table else value
         for name in ("front_end", "network"):
             for key, value in getattr(self.recipe, name):

@@ -53,6 +53,7 @@ class Sampling(Section):
     """How often each kind of sound is drawn, in proportion. A kind with no data is left out."""
 
     keywords: float = Field(default=26.0, gt=0, le=1000)
+    concatenated_keywords: Weight = 0.0
     other_words: Weight = 5.0
     synthesized_words: Weight = 6.0
     spliced_words: Weight = 4.0

@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from functools import partial
 from random import Random
 from typing import Literal, NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from gru_kws.data.corpus import word_key
 from gru_kws.fixed.detector import FIRST_WORD
 from gru_kws.model.training_settings import Sampling
+from gru_kws.training.augmentation.concatenation import Concatenator
 from gru_kws.training.corpus import phonetics
 from gru_kws.training.corpus.cache import Cache
 from gru_kws.training.corpus.segments import Segment, Word
@@ -24,6 +26,8 @@ _SHORTEST_COMMAND = FRAME_RATE // 4
 """A keyword that is cut out of a sentence passes for a command if it lasts this many frames."""
 _SENTENCE_LEVEL = 0.65
 """The level of a typical word, beside the loudest 300 ms of its sentence."""
+_CONCATENATED_OTHERS, _SHARE_OF_OTHERS = 250, 0.4
+"""So many of the nearest words are concatenated too, or the joins would mark a keyword."""
 
 Takes = Sequence[Sequence[Segment]]
 Kind = Literal["word", "speech", "noise"]
@@ -96,7 +100,7 @@ class Sampler:
         self.corpus, self.vocabulary = corpus, vocabulary
         self._cache, self._weights = cache, weights
         self._labels = {word: vocabulary.label(word) for word in vocabulary.taught}
-        self._kinds = self._ordinary_kinds()
+        self._kinds = self._ordinary_kinds() + self._concatenated_kinds()
         self.replay(())
 
     def _sound(self, span: Span, rng: Random) -> Sound:
@@ -236,6 +240,38 @@ class Sampler:
             (weights.noises, corpus.noise, partial(self._stretch, corpus.noise, "noise")),
         ]
         return [(weight, draw) for weight, data, draw in kinds if weight and data]
+
+    def _concatenated_kinds(self) -> list[tuple[float, Draw]]:
+        weight, decoded = self._weights.concatenated_keywords, self.vocabulary.decoded
+        if not weight:
+            return []
+        voices = Concatenator(self.corpus.speech, self._cache)
+
+        def say(words: Sequence[tuple[str, str]], rng: Random) -> Sound:
+            codes, word, segment = voices.say(*rng.choice(words), rng)
+            label = self._labels.get(word.text, UNKNOWN_LABEL)
+            span = Span(segment, word.start, word.end, "word", label)
+            return Sound(span, codes, 0, segment.peak * _SENTENCE_LEVEL, [word])
+
+        def likeness(word: tuple[str, str]) -> float:
+            own = word[1].split()
+            return max(SequenceMatcher(None, own, said.split()).ratio() for _, said in keywords)
+
+        made = {take[0].words[0] for take in self.corpus.synthesized_others}
+        keywords, others = (
+            [word for word in sorted(words) if voices.can_say(word[1])]
+            for words in (
+                {(word, decoded[word]) for word in self._labels if word in decoded},
+                {(word.text, word.phonemes) for word in made},
+            )
+        )
+        if not (keywords and others):
+            return []
+        nearest = sorted(others, key=likeness)[-_CONCATENATED_OTHERS:]
+        return [
+            (weight, partial(say, keywords)),
+            (weight * _SHARE_OF_OTHERS, partial(say, nearest)),
+        ]
 
     def replay(self, hard_negatives: Sequence[Span]) -> None:
         """From now on, also draw these spans, which came near to raising a false alarm."""

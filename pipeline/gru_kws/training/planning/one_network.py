@@ -64,8 +64,6 @@ def plan(
         named = [*(words or data["clips"].words), *typed]
         decodes = intents or recipe.pronunciations or decoding.decodable(named, typed, recipe)
         base = folder.load(folder.phoneme_base() if decodes else "default")
-    teaches = bool(intents), bool(typed or folders.clips)
-    table = settings.on_top_of(base, recipe, *teaches) if base else recipe.model_dump()
 
     recorded = [word for word in data["clips"].words if word_key(word) != word_key(ignored or "")]
     if not (recorded or inherited or typed or intents):
@@ -73,6 +71,14 @@ def plan(
     merged = merge(words or [*inherited, *recorded], recorded, say, wake, base)
     if merged.wake and merged.wake in merged.said:
         refuse_wake_template(merged.wake)
+    table = recipe.model_dump()
+    if base:
+        only_wake = merged.every == merged.taught == (merged.wake,) and not intents
+        only_wake &= base.recipe.network.phonemes and bool(
+            recipe.pronunciations or decoding.decodable(merged.every, typed, recipe)
+        )
+        teaches = bool(intents), bool(typed or folders.clips), only_wake
+        table = settings.on_top_of(base, recipe, *teaches)
     table |= {"words": (*merged.every, *intents), "wake": merged.wake}
     planned = parse_recipe(table | {"pronunciations": {}}, "the words")
     _refuse_unreadable(merged.said, recipe)

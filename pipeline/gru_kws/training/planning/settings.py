@@ -26,6 +26,36 @@ MENDING: dict[str, dict[str, Any]] = {
     "synthesis": {"takes": 60, "near_misses": 60, "other_words": 300, "sentences": 60},
 }
 """And when its mistakes are to be mended."""
+FOR_WAKE_PHRASE: dict[str, dict[str, Any]] = {
+    "training": {
+        "steps": 2400,
+        "learning_rate": 2e-3,
+        "phrase_miss_weight": 8.0,
+        "phrase_false_alarm_weight": 12.0,
+        "distillation_weight": 0.0,
+        "state_distillation_weight": 0.0,
+        "aligned_words": 20_000,
+    },
+    "sampling": {
+        "keywords": 16.0,
+        "concatenated_keywords": 16.0,
+        "sentences": 14.0,
+        "untranscribed": 20.0,
+        "hard_negatives": 12.0,
+    },
+    "augmentation": {
+        "words_after_talk": 0.2,
+        "talker": 0.45,
+        "talker_snr_db": (6.0, 26.0),
+        "noise": 0.6,
+        "noise_snr_db": (0.0, 28.0),
+        "band_masks": 0.15,
+    },
+    "synthesis": {"other_words": 300, "sentences": 0},
+    "decoder": {"lead_in_cost": 2.0},
+}
+"""A network that hears nothing else has nothing to keep, so it may move far from its base. It then
+learns some of what the lead-in cost is for."""
 
 
 def _for_foreign_sentences(alone: bool) -> dict[str, dict[str, Any]]:
@@ -42,11 +72,13 @@ def _for_foreign_sentences(alone: bool) -> dict[str, dict[str, Any]]:
 
 
 def on_top_of(
-    base: Model, own: Recipe, sentences: bool = False, words: bool = True
+    base: Model, own: Recipe, sentences: bool = False, words: bool = True, only_wake: bool = False
 ) -> dict[str, Any]:
-    """For a job that teaches `sentences`, `words` or both."""
+    """For a job that teaches `sentences`, `words` or both, or only a wake phrase to decode."""
     base.require_audio("train --from")
     more = _for_foreign_sentences(not words) if sentences and not own.language.is_english else {}
+    if only_wake and own.language.is_english:
+        more = FOR_WAKE_PHRASE
     defaults = {name: FINE_TUNING.get(name, {}) | more.get(name, {}) for name in FINE_TUNING | more}
     return base.settings_under(own, defaults)
 
