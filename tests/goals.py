@@ -12,13 +12,7 @@ MISSED = {
     "talker 15 dB SNR": 0.837,
     "talker 10 dB SNR": 0.712,
     "loss in noise 10 dB SNR": 0.1,
-    "loss in RT60 0.9 s": 0.08,
-    "loss in automatic gain": 0.061,
     "sound-alikes such as yex": 0.28,
-    # On test data, in test_readme.py.
-    "default's accuracy on test data": 0.948,
-    "default's share of its budget on laughs": 2.665,
-    "small's share of its budget on laughs": 3.184,
     # Of models from `new`, in phrases/test_right_commands.py.
     "teens and tens of the timer": 0.611,
     "teens and tens of the listed timer": 0.611,

@@ -5,8 +5,8 @@ from statistics import mean
 
 import pytest
 
-from goals import fault
 from gru_kws.cost import profile
+from gru_kws.evaluation import sounds
 from gru_kws.model.folder import load
 
 README = (Path(__file__).parents[1] / "README.md").read_text()
@@ -45,7 +45,7 @@ def sentence_rows():
 
 def word_rows():
     tests = [measured(model, "test") for model in TEN_WORDS]
-    sounds = [measured(m, "everyday sounds")["false_alarms_per_hour_by_sound"] for m in TEN_WORDS]
+    alarms = [measured(m, "everyday sounds")["false_alarms_per_hour_by_sound"] for m in TEN_WORDS]
     yield row(
         "Heard; heard as another word",
         [f"{t['hit_rate']:.0%}; {t['wrong_rate']:.1%}" for t in tests],
@@ -60,7 +60,7 @@ def word_rows():
     }.items():
         yield row(name, [f"{each[key]:.1f}" for each in tests])
     kinds = "noise: household", "music", "noise: laughs-and-sighs"
-    cells = ["; ".join(f"{each[kind]:.0f}" for kind in kinds) for each in sounds]
+    cells = ["; ".join(f"{each[kind]:.0f}" for kind in kinds) for each in alarms]
     yield row("False alarms per hour of household sounds; music; laughs and sighs", cells)
 
 
@@ -89,7 +89,7 @@ def test_the_stored_figures_are_of_the_model_as_it_is_shipped(model):
 def test_a_shipped_model_keeps_its_budgets_on_test_data(model):
     budget, test = load(model).recipe.budget, measured(model, "test")
     noises = measured(model, "everyday sounds")["false_alarms_per_hour_by_sound"]
-    laughs = noises["noise: laughs-and-sighs"] / budget.noise_alarms_per_hour
-    assert not fault(f"{model}'s accuracy on test data", test["accuracy"], lowest=budget.accuracy)
-    assert not fault(f"{model}'s share of its budget on laughs", laughs, highest=1)
+    assert test["accuracy"] >= budget.accuracy
+    for kind, rate in noises.items():
+        assert rate <= getattr(budget, sounds.budget_key(kind)), kind
     assert test["false_alarms_per_hour"] <= budget.false_alarms_per_hour

@@ -81,13 +81,9 @@ def test_a_corpus_s_own_table_becomes_a_transcript(script, tmp_path, name, table
 
 
 def test_a_middle_stage_runs_where_there_is_a_recipe_and_learns_from_large(script, tmp_path):
-    touch(tmp_path / "pretraining", "large-continued.toml", "small-continued.toml")
+    touch(tmp_path / "pretraining", "small-continued.toml")
     earlier = {name: options for name, (_, options) in script["stages"](tmp_path).items()}
-    assert earlier["large-continued"] == {"--from": "large-pretrained"}
-    assert earlier["small-continued"] == {
-        "--from": "small-pretrained",
-        "--teacher": "large-continued",
-    }
+    assert earlier["small-continued"] == {"--from": "small-pretrained", "--teacher": "large"}
     assert earlier["small"] == {"--from": "small-continued"}
     assert earlier["phonemes"] == {"--from": "phonemes-pretrained"}
 
