@@ -56,6 +56,15 @@ FOR_WAKE_PHRASE: dict[str, dict[str, Any]] = {
 }
 """A network that hears nothing else has nothing to keep, so it may move far from its base. It then
 learns some of what the lead-in cost is for."""
+_NARROW_UNITS = 64
+_FOR_WIDE_WAKE_NETWORK = {
+    "steps": 1200,
+    "learning_rate": 1e-3,
+    "phrase_miss_weight": 5.0,
+    "phrase_false_alarm_weight": 7.0,
+    "distillation_weight": 0.3,
+}
+"""A wider network would learn the takes by heart, so it stays nearer to its base."""
 
 
 def _for_foreign_sentences(alone: bool) -> dict[str, dict[str, Any]]:
@@ -78,7 +87,8 @@ def on_top_of(
     base.require_audio("train --from")
     more = _for_foreign_sentences(not words) if sentences and not own.language.is_english else {}
     if only_wake and own.language.is_english:
-        more = FOR_WAKE_PHRASE
+        wide = _FOR_WIDE_WAKE_NETWORK if base.recipe.network.units > _NARROW_UNITS else {}
+        more = FOR_WAKE_PHRASE | {"training": FOR_WAKE_PHRASE["training"] | wide}
     defaults = {name: FINE_TUNING.get(name, {}) | more.get(name, {}) for name in FINE_TUNING | more}
     return base.settings_under(own, defaults)
 
