@@ -193,7 +193,12 @@ def test_stored_scores_give_what_a_run_at_each_threshold_would():
     for threshold in np.quantile(stream.scores[:, 2:].max(axis=1), [0.8, 0.99]) / 32768:
         engine = open_engine("reference", replace(model, thresholds=(threshold,) * 2))
         again = run_clips(engine, clips)
-        assert stream.at(threshold).events == again.events
+        # Only the engine moves an event's start and end to the edges of its sound.
+        stored, run = (
+            [(event.sample, event.label, event.score) for event in each.events]
+            for each in (stream.at(threshold), again)
+        )
+        assert stored == run
         counts.add(len(again.events))
     assert max(counts) > 1
 

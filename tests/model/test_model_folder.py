@@ -131,7 +131,7 @@ def test_an_edit_that_changes_the_meaning_is_refused(folder, name, pattern, new,
 @pytest.mark.parametrize("name", FILES)
 def test_a_missing_or_truncated_file_is_named(folder, name):
     if data := (folder / name).read_bytes():
-        (folder / name).write_bytes(data[: len(data) // 3])
+        (folder / name).write_bytes(data[: len(data) // 8])
         assert name in refusal(folder)
     (folder / name).unlink()
     assert name in refusal(folder)

@@ -95,7 +95,7 @@ def test_the_user_overrules_a_pronunciation(cli, saved, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "--say, --sentences or --wake"),
+        ([], "--say, --sentences, --takes or --wake"),
         (["--say", "two", "too"], "'two' and 'too' sound the same"),
         (["--say", "no", "know"], "sound the same"),
         (["--say", "开灯"], "--language"),

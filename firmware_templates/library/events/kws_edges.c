@@ -23,13 +23,16 @@ KWS_OUT_OF_LINE int32_t edge(const kws_edges_t *edges, int32_t least, int32_t ag
   if (!is_kept(age)) {
     return age;
   }
-  const bool loud = level(edges, age) >= least;
-  const int32_t step = loud ? outwards : -outwards;
-  const int32_t beyond = age + step * (KWS_EDGE_REACH_HOPS + 1);
+  const int32_t above = level(edges, age) - least;
+  const int32_t step = above >= 0 ? outwards : -outwards;
+  int32_t beyond = age + step * (KWS_EDGE_REACH_HOPS + 1);
+  if (!is_kept(beyond)) {
+    beyond = beyond < 0 ? -1 : KWS_EDGE_HOPS;
+  }
   KWS_ROLLED
-  for (int32_t other = age + step; other != beyond && is_kept(other); other += step) {
-    if ((level(edges, other) >= least) != loud) {
-      return loud ? other - step : other;
+  for (int32_t other = age + step; other != beyond; other += step) {
+    if (((level(edges, other) - least) ^ above) < 0) { /* one is loud, and the other is not */
+      return above >= 0 ? other - step : other;
     }
   }
   return age;

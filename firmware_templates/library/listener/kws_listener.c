@@ -81,14 +81,16 @@ KWS_OUT_OF_LINE void score_words(kws_listener_t *listener, const kws_vocabulary_
     means[i] = (int16_t)((uint32_t)sum / KWS_SMOOTHING_HOPS);
     unknown += means[i];
   }
-  for (size_t word = 0; word < vocabulary->word_count; word++) {
-    const size_t output = vocabulary->words[word].output;
-    const int16_t score = (int16_t)(output ? means[output] : 0);
+  listener->scores[0] = means[0];
+  unknown -= means[0];
+  means[0] = 0; /* for the words that have no output */
+  const size_t word_count = vocabulary->word_count;
+  for (size_t word = 0; word < word_count; word++) {
+    const int16_t score = means[vocabulary->words[word].output];
     listener->scores[KWS_PHRASES ? kws_label_of(vocabulary, word) : KWS_FIRST_WORD + word] = score;
     unknown -= score;
   }
-  listener->scores[0] = means[0];
-  listener->scores[1] = (int16_t)(unknown - means[0]);
+  listener->scores[1] = (int16_t)unknown;
 }
 
 #if KWS_PHRASES

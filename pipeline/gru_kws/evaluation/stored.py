@@ -144,17 +144,29 @@ def _hours_to_decode(recipe: Recipe, kind: str, in_window: bool) -> float:
     return EVENTS_TO_DECODE / min(filter(None, budgets))
 
 
-def _trust_base(limits: Calibrator, base: Model, trained: Mapping[str, float]) -> None:
+def _shown_by_base(base: Model, stored: background.Background) -> dict[str, float]:
+    """For each sound, the share of the base's budget that its trained words seem to take."""
+    recipe = base.recipe
+    own = Calibrator(recipe, base.thresholds)
+    if words := [word for word in recipe.words if recipe.has_output(word)]:
+        hours = {kind: _hours_to_decode(recipe, kind, False) for kind in stored}
+        own.add_sounds(_heard(recipe, words, base.trained_words, stored, hours), False)
+    return {limit.sound: limit.events[:, 0].sum() / limit.allowed for limit in own.limits}
+
+
+def _trust_base(
+    limits: Calibrator, base: Model, trained: Mapping[str, float], stored: background.Background
+) -> None:
     """At their thresholds the base's own words kept its budgets, in its C and on more recordings.
 
     The stored outputs are coarse and know no sleep, so they cannot show more false alarms than
     that. They hold no clips, so each word is taken to have had an equal part of the false accepts.
     """
     recipe, own = limits.recipe, np.array([word in trained for word in limits.recipe.words])
+    shares = _shown_by_base(base, stored) if own.any() else {}
     for at, limit in enumerate(limits.limits):
-        if not limit.in_window and (budget := getattr(base.recipe.budget, limit.key)):
-            kept, shown = replace(limit, budget=budget).allowed, limit.events[own, 0].sum()
-            factors = np.where(own, kept / max(shown, kept), 1)
+        if not limit.in_window:
+            factors = np.where(own, 1 / max(shares.get(limit.sound, 1), 1), 1)
             limits.limits[at] = replace(limit, events=limit.events * factors[:, None])
     before = np.array([[trained.get(word, 1)] for word in recipe.words])
     lower = peaks.log_odds(before) - peaks.log_odds(limits.candidates)
@@ -191,5 +203,5 @@ def choose(
             hours = {kind: _hours_to_decode(recipe, kind, in_window) for kind in stored}
             limits.add_sounds(_heard(recipe, words, trained_words, stored, hours), in_window)
     if base.wake is None and not base.metrics_are_stale:
-        _trust_base(limits, base, trained)
+        _trust_base(limits, base, trained, stored)
     return limits.choose(limits.usual_misses())[0]

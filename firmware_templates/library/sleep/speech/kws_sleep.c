@@ -17,6 +17,13 @@ enum {
 KWS_OPERATION int32_t smaller(int32_t a, int32_t b) { return a < b ? a : b; }
 KWS_OPERATION int32_t larger(int32_t a, int32_t b) { return a > b ? a : b; }
 
+/* With Helium, the rest of a hop is so short that these loops' branches count. */
+#if defined(__ARM_FEATURE_MVE) && !defined(__clang__)
+#define SHORT_LOOP KWS_UNROLL
+#else
+#define SHORT_LOOP KWS_ROLLED
+#endif
+
 /* log2 of a sum of magnitudes, straight between the powers of two. */
 KWS_OPERATION int32_t level(int32_t sum) {
   const uint32_t value = (uint32_t)(sum + LEVEL_OFFSET);
@@ -143,7 +150,7 @@ bool kws_sleep_step(kws_sleep_t *sleep, const int16_t *hop) {
   kws_sleep_levels(sleep, hop, first);
   kws_sleep_levels(sleep, hop + HALF_HOP, second);
   int32_t twice_rise = 0;
-  KWS_ROLLED
+  SHORT_LOOP
   for (size_t i = 0; i < BANDS; i++) {
     follow(&sleep->bands[i], first[i], second[i], sleep->values + i);
     twice_rise = larger(twice_rise, sleep->values[i] + sleep->values[BANDS + i]);
@@ -154,7 +161,7 @@ bool kws_sleep_step(kws_sleep_t *sleep, const int16_t *hop) {
   }
 
   kws_sleep_units(sleep->values, sums);
-  KWS_ROLLED
+  SHORT_LOOP
   for (size_t i = 0; i < UNITS; i++) {
     sleep->values[INPUTS + i] = activate(sums[i]);
   }
