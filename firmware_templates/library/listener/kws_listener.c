@@ -85,6 +85,7 @@ KWS_OUT_OF_LINE void score_words(kws_listener_t *listener, const kws_vocabulary_
   unknown -= means[0];
   means[0] = 0; /* for the words that have no output */
   const size_t word_count = vocabulary->word_count;
+  KWS_ROLLED
   for (size_t word = 0; word < word_count; word++) {
     const int16_t score = means[vocabulary->words[word].output];
     listener->scores[KWS_PHRASES ? kws_label_of(vocabulary, word) : KWS_FIRST_WORD + word] = score;
