@@ -15,6 +15,7 @@ from gru_kws.fixed import detector, frontend
 from gru_kws.language.pronunciation import PHONEMES
 from gru_kws.model import background
 from gru_kws.model.folder import BACKGROUND, load, phoneme_base, save
+from gru_kws.model.training_settings import Training
 from gru_kws.phrases import lexicon
 from gru_kws.targets import demo
 from logits import phonemes
@@ -167,10 +168,26 @@ def test_talk_that_holds_the_phrase_does_not_raise_its_threshold():
     assert threshold("HEY, LAMP OIL") < threshold("HELLO")
 
 
+def trained_with(model, **settings):
+    return replace(model, recipe=model.recipe.model_copy(update={"training": Training(**settings)}))
+
+
+def test_a_teachers_outputs_stand_in_only_for_a_network_that_stayed_near_it(monkeypatch):
+    monkeypatch.setattr(stored, "ROW_STEPS", 40)
+    teacher, little = base(), EvaluationSet(speech=[Recording(demo.recording())])
+    near, free = (
+        stored.with_background(trained_with(teacher, distillation_weight=weight), little, teacher)
+        for weight in (1.0, 0.0)
+    )
+    assert new_model(near, ["hey lamp"]).thresholds == new_model(teacher, ["hey lamp"]).thresholds
+    with pytest.raises(KwsError, match="more speech to validate on"):
+        new_model(free, ["hey lamp"])
+
+
 def test_the_stored_outputs_are_the_networks(tmp_path, monkeypatch):
     monkeypatch.setattr(stored, "ROW_STEPS", 40)
     monkeypatch.setattr(stored, "_ROWS_AT_ONCE", 1)
-    pcm, model = demo.recording()[:80_000], phrase_model(1)
+    pcm, model = demo.recording()[:80_000], trained_with(phrase_model(1), store_outputs=True)
     speech = [Recording(pcm[:32_000]), Recording(pcm[32_000:], text="words")]
     save(stored.with_background(model, EvaluationSet(speech=speech)), tmp_path)
     (sound,) = background.unpack(load(tmp_path).background, 44).values()

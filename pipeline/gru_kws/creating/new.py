@@ -129,7 +129,7 @@ def new_model(
     if not base.recipe.network.phonemes or not base.background:
         raise KwsError(
             "that model has no phoneme outputs stored from speech, which typed phrases need: "
-            "leave out --from, or use `gru-kws train`"
+            "leave out --from, use `gru-kws train`, or train it with more speech to validate on"
         )
     overruled = typed.stated(own.pronunciations, phrases)
     trained = {

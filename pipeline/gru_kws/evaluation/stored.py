@@ -30,6 +30,8 @@ SPEECH_HOURS, OTHER_HOURS = 3.2, 0.3
 """The most that is stored of speech, and of each other kind. An hour takes about 0.7 MB."""
 EVENTS_TO_DECODE = 20
 """No more of a sound is decoded than its budget would allow this many events in."""
+_CLOSE_DISTILLATION = 1.0
+"""With a lower weight, a network strays too far for its teacher's outputs to stand for its own."""
 
 
 def _record(model: Model, recordings: Sequence[Recording], kind: str) -> background.Outputs | None:
@@ -65,24 +67,27 @@ def _record(model: Model, recordings: Sequence[Recording], kind: str) -> backgro
     )
 
 
-def _inherited(model: Model, base: Model) -> background.Background:
-    """The base's outputs, for the words of a model that was distilled from it. One that is dropped
-    is unknown speech, and a new one never rises. A model from `new` has none of its own."""
-    shipped = (folder.load(name) for name in (folder.phoneme_base(), *folder.SHIPPED))
-    same = (each.background for each in shipped if each.tflite == base.tflite)
-    if not (file := base.background or next(same, None)):
+def _inherited(model: Model, teacher: Model | None) -> background.Background:
+    """The teacher's outputs, for the words of a model that was held close to them. One that is
+    dropped is unknown speech, and a new one never rises. A model from `new` has none of its own."""
+    if not teacher or model.recipe.training.distillation_weight < _CLOSE_DISTILLATION:
         return {}
-    known, own = base.trained_words, model.trained_words
+    shipped = (folder.load(name) for name in (folder.phoneme_base(), *folder.SHIPPED))
+    same = (each.background for each in shipped if each.tflite == teacher.tflite)
+    if not (file := teacher.background or next(same, None)):
+        return {}
+    known, own = teacher.trained_words, model.trained_words
     places = [FIRST_WORD + own.index(word) if word in own else FIRST_WORD - 1 for word in known]
     places = [*range(FIRST_WORD), *places, *range(FIRST_WORD + len(own), model.floating.outputs)]
-    stored = background.unpack(file, base.floating.outputs)
+    stored = background.unpack(file, teacher.floating.outputs)
     return {kind: sound.moved(places, model.floating.outputs) for kind, sound in stored.items()}
 
 
-def with_background(model: Model, data: EvaluationSet, base: Model | None = None) -> Model:
+def with_background(model: Model, data: EvaluationSet, teacher: Model | None = None) -> Model:
     """The recordings must be ones that the network never trained on. Its ID stays the same.
 
-    Where they have too little speech, or nothing else, the outputs of the `base` stand in.
+    Where they have too little speech, or nothing else, the outputs of the `teacher` stand in. If
+    those cannot, too little speech is stored only where the recipe asks for it.
     """
     if not model.recipe.network.phonemes:
         raise KwsError("the network has no phoneme outputs to store")
@@ -90,10 +95,12 @@ def with_background(model: Model, data: EvaluationSet, base: Model | None = None
     stored = {kind: sound for kind, some in kinds if (sound := _record(model, some, kind))}
     step = model.recipe.front_end.hop * model.recipe.network.frames_per_step
     talk = stored[sounds.SPEECH].steps * step / SAMPLE_RATE / 3600 if sounds.SPEECH in stored else 0
-    if base and talk < calibrator.ENOUGH_HOURS:
-        stored = _inherited(model, base)
-    elif base and len(stored) == 1:
-        stored = _inherited(model, base) | stored
+    if talk < calibrator.ENOUGH_HOURS:
+        stored = _inherited(model, teacher) or (
+            stored if model.recipe.training.store_outputs else {}
+        )
+    elif len(stored) == 1:
+        stored = _inherited(model, teacher) | stored
     return replace(model, background=background.pack(stored) if sounds.SPEECH in stored else None)
 
 
@@ -163,7 +170,7 @@ def _trust_base(
     that. They hold no clips, so each word is taken to have had an equal part of the false accepts.
     """
     recipe, own = limits.recipe, np.array([word in trained for word in limits.recipe.words])
-    shares = _shown_by_base(base, stored) if own.any() else {}
+    shares = _shown_by_base(base, stored) if (own & ~limits.in_window).any() else {}
     for at, limit in enumerate(limits.limits):
         if not limit.in_window:
             factors = np.where(own, 1 / max(shares.get(limit.sound, 1), 1), 1)

@@ -70,8 +70,7 @@ def _trained(job: Job) -> tuple[Model, Path | None]:
         metrics=calibration.model.metrics | learned.metrics(job.base, clips),
     )
     if job.recipe.training.store_outputs or (job.base and job.recipe.network.phonemes):
-        stands_in = job.base and (job.base.background or not job.recipe.training.store_outputs)
-        model = with_background(model, validation, job.base if stands_in else None)
+        model = with_background(model, validation, job.teacher)
     _tell(*(f"{name}: {value}" for name, value in calibration.evaluation.rows()), calibration.note)
     return model, checkpoint
 
