@@ -93,8 +93,7 @@ def main() -> None:
     rows = {}
     for phrase in sorted({clip.word for clip in recorded}):
         clips = [clip for clip in recorded if clip.word == phrase]
-        only = ["--words", phrase] * (maker[0] == "train")
-        model = made(args.models / phrase, [*maker, "--wake", phrase, *only])
+        model = made(args.models / phrase, [*maker, "--wake", phrase])
         rows[phrase] = alone(model, replace(mixed, clips=clips))
         if args.sounds:
             talk = shuffled(mixed.speech)[:OVER_MUSIC_FILES]

@@ -169,7 +169,7 @@ def typed_model(*say, wake=None, files=(), base=None, wake_model=None, threshold
         wake_model = wake_part(wake_model)
         wake = wake_model.wake
     words = [*filter(None, [wake]), *given.phrases, *given.intents.labels]
-    table = base.settings_under(Recipe(**sections), {}) | {"words": words, "wake": wake}
+    table = base.settings_under(Recipe(**sections)) | {"words": words, "wake": wake}
     return Model.create(
         compile_recipe(table, decoded, given.intents, {}).recipe,
         words,

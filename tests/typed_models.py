@@ -15,7 +15,7 @@ def household():
 def on_base(say=(), files=(), base=None, wake=None):
     base, given = folder.load(base or folder.phoneme_base()), typed.Typed.read(say, files)
     labels = [*given.phrases, *given.intents.labels]
-    table = base.settings_under(Recipe(), {}) | {"words": labels, "wake": wake}
+    table = base.settings_under(Recipe()) | {"words": labels, "wake": wake}
     recipe = typed.compile_recipe(table, given.phrases, given.intents, {}).recipe
     network = base.floating, base.tflite
     return Model.create(recipe, labels, *network, trained_words=base.trained_words)

@@ -83,7 +83,7 @@ def test_an_old_recipe_keeps_its_keys_and_if_it_states_its_format_its_defaults(
     assert read.budget.false_alarms_per_hour == 0.5
     assert (read.network.frames_per_step, read.detector.hold_off_ms) == (frames, hold_off)
     assert "network" not in read.model_fields_set
-    table = random_model().settings_under(read, {})
+    table = random_model().settings_under(read)
     assert (table["network"]["frames_per_step"], table["budget"]) == (
         2,
         {"false_alarms_per_hour": 0.5},

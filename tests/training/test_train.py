@@ -19,7 +19,7 @@ from gru_kws.model.training_settings import Training
 from gru_kws.training import thresholds
 from gru_kws.training.job import Folders
 from gru_kws.training.planning.one_network import plan
-from gru_kws.training.planning.settings import FINE_TUNING
+from gru_kws.training.planning.settings import FINE_TUNING, FOR_WAKE_PHRASE
 from gru_kws.training.planning.two_networks import plan_both
 from gru_kws.training.synthesis import voices
 from models import typed_model
@@ -78,6 +78,18 @@ def test_a_wake_phrase_stays_while_it_is_among_the_words():
     job = plan(Recipe(), Folders(), words=["Hey lamp", "stop"], say=["brighter", "yes"], base=base)
     assert (job.recipe.wake, job.vocabulary.taught) == ("hey lamp", ("brighter",))
     assert not plan(Recipe(), Folders(), words=["stop"], say=["brighter"], base=base).recipe.wake
+
+
+def test_a_wake_phrase_alone_has_small_to_itself(shipped):
+    small = gru_kws.load("small")
+    plain, named = (
+        plan(Recipe(), Folders(), wake="hey lamp", words=words, base=small)
+        for words in ([], ["hey lamp"])
+    )
+    assert plain.recipe == named.recipe
+    assert plain.recipe.training.steps == FOR_WAKE_PHRASE["training"]["steps"]
+    for more in ({"base": small, "say": ["lamp"]}, {"base": shipped}):
+        assert "yes" in plan(Recipe(), Folders(), wake="hey lamp", **more).recipe.words
 
 
 def test_a_folder_that_the_dictionary_lacks_gets_an_output_and_a_recipe_overrules(words):

@@ -19,7 +19,7 @@ from gru_kws.fixed.network import Network, RunNetwork
 from gru_kws.fixed.spotter import Spotter
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.migrations import LONGEST_WINDOW_MS
-from gru_kws.model.recipe import Recipe
+from gru_kws.model.recipe import Preset, Recipe
 from gru_kws.model.scaling import Scaling
 from gru_kws.model.tflite import read_network
 from gru_kws.model.wide import wide_network
@@ -264,12 +264,14 @@ class Model:
         found = _CREDITS.search(self.card)
         return found[1].strip() if found else ""
 
-    def settings_under(self, own: Recipe, defaults: dict[str, dict[str, Any]]) -> dict[str, Any]:
-        """The table of a recipe that starts from this model: what `own` states, over `defaults`."""
+    def settings_under(self, own: Recipe, *presets: Preset) -> dict[str, Any]:
+        """The table of a recipe that starts from this model: each preset in turn, and then what
+        `own` states."""
         kept = {"network", *AUDIO_SECTIONS, *["decoder"] * self.recipe.decodes}
         table = self.recipe.model_dump(include=kept)
-        for name, value in (*defaults.items(), *own.model_dump(exclude_unset=True).items()):
-            table[name] = table[name] | value if name in table else value
+        for layer in (*presets, own.model_dump(exclude_unset=True)):
+            for name, value in layer.items():
+                table[name] = table[name] | value if name in table else value
         for name in ("front_end", "network"):
             for key, value in getattr(self.recipe, name):
                 if table[name][key] != value:

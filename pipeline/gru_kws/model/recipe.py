@@ -15,6 +15,8 @@ from gru_kws.model.training_settings import Texts, TrainingSettings
 
 MAX_BYTES = 1 << 20
 AnySection = TypeVar("AnySection", bound=Section)
+Preset = dict[str, dict[str, Any]]
+"""Other defaults for some settings, by section."""
 
 
 class Budget(Section):

@@ -9,12 +9,18 @@ from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
 from gru_kws.model import folder
 from gru_kws.model.model import Model
-from gru_kws.model.recipe import Recipe, parse_recipe
+from gru_kws.model.recipe import Preset, Recipe, parse_recipe
 from gru_kws.phrases import lexicon
 from gru_kws.training import mistakes
 from gru_kws.training.job import Folders, Job
 from gru_kws.training.planning import corrections, decoding, settings, sources
-from gru_kws.training.planning.words import inherited_wake, merge, refuse_inherited_sentences
+from gru_kws.training.planning.words import (
+    Words,
+    by_key,
+    inherited_wake,
+    merge,
+    refuse_inherited_sentences,
+)
 from gru_kws.training.vocabulary import Vocabulary
 
 
@@ -24,6 +30,20 @@ def _refuse_unreadable(said: Collection[str], recipe: Recipe) -> None:
     of_words = {text: each for text, each in own.items() if len(text.split()) == 1}
     for text in sorted(set(said).difference(stated(own, [*said]))):
         lexicon.pronunciations(text, overruled=of_words, language=recipe.language)
+
+
+def _is_wake_base(model: Model) -> bool:
+    return model.id == folder.load(settings.WAKE_BASE).id
+
+
+def _is_decoded_wake_phrase(words: Words, recipe: Recipe, base: Model) -> bool:
+    """Whether the words are only that, in English."""
+    return (
+        words.every == words.taught == (words.wake,)
+        and recipe.language.is_english
+        and base.recipe.network.phonemes
+        and bool(recipe.pronunciations or decoding.decodable(words.every, words.every, recipe))
+    )
 
 
 def plan(
@@ -41,8 +61,8 @@ def plan(
     """Without `words` here or in the recipe, the model gets the base's words and every folder.
 
     With no `base`, it starts from a shipped network, unless the recipe describes its own.
-    With sentences, it keeps only those of the base's words that are named. An `ignored` folder
-    holds no keyword.
+    With sentences, it keeps only those of the base's words that are named, and so does the base
+    of wake phrases if it is given nothing but one. An `ignored` folder holds no keyword.
     """
     recipe = settle_language(recipe, sentences, base)
     given = Typed.read(say, sentences, recipe.language)
@@ -68,17 +88,19 @@ def plan(
     recorded = [word for word in data["clips"].words if word_key(word) != word_key(ignored or "")]
     if not (recorded or inherited or typed or intents):
         raise KwsError(f"{folders.clips} has no folder for a keyword")
+    if wake and len(by_key([*typed, *recorded])) == 1 and given_base and _is_wake_base(given_base):
+        inherited = ()
     merged = merge(words or [*inherited, *recorded], recorded, say, wake, base)
     if merged.wake and merged.wake in merged.said:
         refuse_wake_template(merged.wake)
     table = recipe.model_dump()
     if base:
-        only_wake = merged.every == merged.taught == (merged.wake,) and not intents
-        only_wake &= base.recipe.network.phonemes and bool(
-            recipe.pronunciations or decoding.decodable(merged.every, typed, recipe)
-        )
-        teaches = bool(intents), bool(typed or folders.clips), only_wake
-        table = settings.on_top_of(base, recipe, *teaches)
+        preset: Preset = {}
+        if intents and not recipe.language.is_english:
+            preset = settings.for_foreign_sentences(alone=not (typed or folders.clips))
+        elif not intents and _is_decoded_wake_phrase(merged, recipe, base):
+            preset = settings.for_wake_phrase(base)
+        table = settings.on_top_of(base, recipe, preset)
     table |= {"words": (*merged.every, *intents), "wake": merged.wake}
     planned = parse_recipe(table | {"pronunciations": {}}, "the words")
     _refuse_unreadable(merged.said, recipe)

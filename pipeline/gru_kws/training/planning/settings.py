@@ -5,10 +5,11 @@ from typing import Any
 from gru_kws.creating.new import default_budget
 from gru_kws.errors import KwsError
 from gru_kws.model.model import Model
-from gru_kws.model.recipe import Recipe
+from gru_kws.model.recipe import Preset, Recipe
 
+WAKE_BASE = "small"
 WAKE_EVERYDAY_PER_HOUR = 1.0
-FINE_TUNING: dict[str, dict[str, Any]] = {
+FINE_TUNING: Preset = {
     "training": {
         "steps": 1200,
         "batch": 24,
@@ -19,14 +20,14 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
     },
 }
 """The settings that have another default when there is a model to start from."""
-MENDING: dict[str, dict[str, Any]] = {
+MENDING: Preset = {
     "training": FINE_TUNING["training"]
     | {"steps": 150, "batch": 48, "scene_seconds": 4.0, "learning_rate": 6e-4, "aligned_words": 0},
     "sampling": {"keywords": 60.0},
     "synthesis": {"takes": 60, "near_misses": 60, "other_words": 300, "sentences": 60},
 }
 """And when its mistakes are to be mended."""
-FOR_WAKE_PHRASE: dict[str, dict[str, Any]] = {
+FOR_WAKE_PHRASE: Preset = {
     "training": {
         "steps": 2400,
         "learning_rate": 2e-3,
@@ -57,17 +58,24 @@ FOR_WAKE_PHRASE: dict[str, dict[str, Any]] = {
 """A network that hears nothing else has nothing to keep, so it may move far from its base. It then
 learns some of what the lead-in cost is for."""
 _NARROW_UNITS = 64
-_FOR_WIDE_WAKE_NETWORK = {
-    "steps": 1200,
-    "learning_rate": 1e-3,
-    "phrase_miss_weight": 5.0,
-    "phrase_false_alarm_weight": 7.0,
-    "distillation_weight": 0.3,
+_FOR_WIDE_WAKE_NETWORK: Preset = FOR_WAKE_PHRASE | {
+    "training": FOR_WAKE_PHRASE["training"]
+    | {
+        "steps": 1200,
+        "learning_rate": 1e-3,
+        "phrase_miss_weight": 5.0,
+        "phrase_false_alarm_weight": 7.0,
+        "distillation_weight": 0.3,
+    }
 }
 """A wider network would learn the takes by heart, so it stays nearer to its base."""
 
 
-def _for_foreign_sentences(alone: bool) -> dict[str, dict[str, Any]]:
+def for_wake_phrase(base: Model) -> Preset:
+    return _FOR_WIDE_WAKE_NETWORK if base.recipe.network.units > _NARROW_UNITS else FOR_WAKE_PHRASE
+
+
+def for_foreign_sentences(alone: bool) -> Preset:
     """The base never heard the language, so it is a poorer teacher. Where they are all that is
     taught, real voices gain nothing from more steps on espeak-ng's."""
     training = {"distillation_weight": 0.2, "state_distillation_weight": 1.0}
@@ -80,17 +88,9 @@ def _for_foreign_sentences(alone: bool) -> dict[str, dict[str, Any]]:
     }
 
 
-def on_top_of(
-    base: Model, own: Recipe, sentences: bool = False, words: bool = True, only_wake: bool = False
-) -> dict[str, Any]:
-    """For a job that teaches `sentences`, `words` or both, or only a wake phrase to decode."""
+def on_top_of(base: Model, own: Recipe, preset: Preset) -> dict[str, Any]:
     base.require_audio("train --from")
-    more = _for_foreign_sentences(not words) if sentences and not own.language.is_english else {}
-    if only_wake and own.language.is_english:
-        wide = _FOR_WIDE_WAKE_NETWORK if base.recipe.network.units > _NARROW_UNITS else {}
-        more = FOR_WAKE_PHRASE | {"training": FOR_WAKE_PHRASE["training"] | wide}
-    defaults = {name: FINE_TUNING.get(name, {}) | more.get(name, {}) for name in FINE_TUNING | more}
-    return base.settings_under(own, defaults)
+    return base.settings_under(own, FINE_TUNING, preset)
 
 
 def check_teacher(teacher: Model, recipe: Recipe) -> None:

@@ -15,9 +15,8 @@ from gru_kws.phrases.sentences import grammar
 from gru_kws.training.job import Folders, Job
 from gru_kws.training.planning import corrections
 from gru_kws.training.planning.one_network import plan
+from gru_kws.training.planning.settings import WAKE_BASE
 from gru_kws.training.planning.words import refuse_inherited_sentences
-
-WAKE_BASE = "small"
 
 
 def is_wanted(base: Model | None, wake: str | None, wake_model: Model | None) -> bool:
