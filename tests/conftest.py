@@ -8,6 +8,7 @@ from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 from gru_kws.cli import main
+from gru_kws.data import public
 from gru_kws.targets.boards import board_names
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -67,5 +68,6 @@ def cli(capfd):
 
 @pytest.fixture
 def offline(monkeypatch, tmp_path_factory):
-    """Training finds no public speech to download."""
+    """No public set is wanted, so a test's model has only the recordings that it is given."""
+    monkeypatch.setattr(public, "SETS", {})
     monkeypatch.setenv("GRU_KWS_DATASETS", str(tmp_path_factory.mktemp("no datasets")))

@@ -1,6 +1,7 @@
 """`gru-kws train`: what it takes on, what it refuses, and small runs to a working model."""
 
 import json
+import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -10,7 +11,8 @@ import pytest
 
 import gru_kws
 from gru_kws.creating import cascade
-from gru_kws.data import audio, download
+from gru_kws.data import audio, download, public
+from gru_kws.data.public import SETS
 from gru_kws.errors import KwsError
 from gru_kws.fixed.settings import Network
 from gru_kws.model import folder
@@ -131,20 +133,34 @@ def test_a_word_keeps_its_threshold_only_in_the_same_role(shipped):
     assert got["no"] == shipped.thresholds[1]
 
 
-def test_a_user_with_no_speech_gets_the_public_set_or_is_told(words, tmp_path, monkeypatch, capsys):
-    assert not plan(Recipe(), Folders(words)).data["speech"].train
-    assert "Going on without real speech" in capsys.readouterr().err
-    for name in ("speech", "more_speech/dev-other", "everyday/household", "everyday/music"):
+@pytest.fixture
+def sets(tmp_path, monkeypatch):
+    """A folder as `download` fills it, with a recording or two in each public set."""
+    monkeypatch.setattr(public, "SETS", SETS)
+    monkeypatch.setenv(download.OWN_FOLDER, str(root := tmp_path / "public"))
+    for entry in sum(SETS.values(), ()):
+        own = root / download.sources()[entry.partition("/")[0]].archives[0].folder
         for split in ("train", "validation"):
-            (tmp_path / "public" / name / split).mkdir(parents=True)
-            audio.write(tmp_path / "public" / name / split / "a.wav", said("good morning"))
-    monkeypatch.setenv(download.OWN_FOLDER, str(tmp_path / "public"))
+            (own / split).mkdir(parents=True)
+            audio.write(own / split / "a.wav", said("good morning"))
+    return root
+
+
+def test_a_user_with_no_speech_gets_the_public_sets(words, sets):
     job = plan(Recipe(), Folders(words, music=[words / "Banana"]), wake="hey lamp")
     sizes = [(len(job.data[k].train), len(job.data[k].validation)) for k in ("speech", "noise")]
-    assert sizes == [(1, 2), (1, 1)]
-    assert "public" not in job.data["music"].title.replace(str(tmp_path), "")
-    assert "without common-voice, laughs-and-sighs, effects, since" in capsys.readouterr().err
+    assert sizes == [(2, 3), (3, 3)]
+    assert str(sets) not in job.data["music"].title
     assert job.recipe.budget.everyday_alarms_per_hour == 1
+
+
+@pytest.mark.parametrize(("lost", "option"), [("speech", "speech"), ("everyday/effects", "noise")])
+def test_without_a_public_set_it_stops_and_names_the_ways_out(cli, words, sets, lost, option):
+    shutil.rmtree(sets / lost)
+    done = cli("train", words, "--out", sets / "model")
+    assert (done.status, done.err.count("\n"), (sets / "model").exists()) == (1, 1, False)
+    assert all(text in done.err for text in (lost, f"--{option}", "set GRU_KWS_DATASETS"))
+    assert plan(Recipe(), Folders(words, **{option: [words / "Banana"]}))
 
 
 @pytest.mark.slow
