@@ -1,17 +1,22 @@
 """A spotter's network goes to Keras, and `import` takes it back."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gru_kws
+from gru_kws.cost import budget
+from gru_kws.data import audio, corpus, public
 from gru_kws.engines import open_engine
+from gru_kws.evaluation.calibrator import IN_WINDOW_PER_HOUR
+from gru_kws.evaluation.streams import run_continuous
 from gru_kws.fixed.sleep import look_back_samples
 from gru_kws.targets import demo
 from models import random_feature_model
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("offline")]
 
 
 @pytest.fixture
@@ -61,7 +66,38 @@ def test_a_change_that_is_made_in_keras_is_heard(cli, small):
     before, after = ([e.word for e in gru_kws.detect(m, demo.recording())] for m in (small, mine))
     assert {"yes", "no"} <= set(before)
     assert after == [{"yes": "no", "no": "yes"}.get(word, word) for word in before]
-    assert (mine.metrics, mine.background, mine.credits) == ({}, None, small.credits)
+    assert (mine.background, mine.credits) == (None, small.credits)
+    assert not {"accuracy", "hit_rate", "false_alarms_per_hour"} & mine.metrics.keys()
+    assert {each.verdict for each in budget.check(mine, None)} == {"not checked"}
+    assert "%" not in mine.card.partition("## Credits")[0]
+
+
+@pytest.mark.parametrize("wake", [None, "hello computer"])
+def test_a_network_that_fires_more_gets_higher_thresholds(cli, small, data, wake):
+    waker = wake and gru_kws.new(wake=wake, base=small)
+    gru_kws.save(base := gru_kws.new(["no", "go"], wake_model=waker, base=small), "base")
+    network, head = gru_kws.to_keras(base), base.floating
+    eager = head.head_bias + (8 if wake else 4) * (
+        np.arange(head.outputs) == small.labels.index("no")
+    )
+    network.layers[-1].set_weights([head.head_kernel, eager])
+    done = imported(cli, network, "--from", "base", "--speech", data / "speech/validation")
+    assert done.status == 0, done.err
+    mine, talk = gru_kws.load(Path("mine")), corpus.speech(data / "speech/test")[::2]
+
+    def per_hour(model):
+        found = run_continuous(open_engine("host", model).with_window_open(), talk)
+        return len(found.events) * 3600 * audio.SAMPLE_RATE / found.tracks[-1].end
+
+    limit = IN_WINDOW_PER_HOUR if wake else mine.recipe.budget.false_alarms_per_hour
+    assert per_hour(mine) <= 2 * limit < per_hour(replace(mine, thresholds=base.thresholds))
+
+
+def test_with_no_speech_to_set_thresholds_on_it_stops(cli, small, monkeypatch):
+    monkeypatch.setattr(public, "SETS", {"speech": ["librispeech-dev"]})
+    done = imported(cli, gru_kws.to_keras(small), "--from", "small")
+    assert (done.status, "--speech" in done.err, Path("mine").exists()) == (1, True, False)
+    assert "need --from" in imported(cli, gru_kws.to_keras(small), "--speech", ".").err
 
 
 def test_the_layers_may_change_but_not_their_meaning(cli, small):

@@ -1,10 +1,17 @@
 """A spotter with its network replaced by a Keras model: the way back from `gru_kws.to_keras`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from gru_kws.creating.cascade import WAKE_BUDGETS
+from gru_kws.data import public, selection
 from gru_kws.errors import KwsError
+from gru_kws.evaluation.calibrator import IN_WINDOW_PER_HOUR
+from gru_kws.evaluation.evaluation_set import EvaluationSet
+from gru_kws.evaluation.thresholds import calibrate
 from gru_kws.fixed.network import FEATURE_BITS, LOGIT_BITS
 from gru_kws.importing.inference import TOLERANCE
 from gru_kws.importing.keras_model import KerasModel
@@ -13,9 +20,9 @@ from gru_kws.model.floating import FloatNetwork, GruWeights
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe
 
-UNMEASURED = (
-    "The words, thresholds and settings are those of the model {id}. Nothing has been measured "
-    "on the new network: check it with `gru-kws evaluate`."
+_KEPT = (
+    "The words and settings are those of the model {id}, and no threshold is lower than there. "
+    "How well the new network hears is not measured: check it with `gru-kws evaluate --clips`."
 )
 _CHECKED_SEQUENCES, _CHECKED_STEPS = 16, 1000
 
@@ -81,6 +88,39 @@ def with_network(base: Model, network: FloatNetwork, calibration: Sequences, own
         wake_model=base.wake_model,
     )
     _check_integers(model, calibration)
-    card = ["# A spotter with an imported network", UNMEASURED.format(id=base.id)]
+    return model
+
+
+def sounds(folders: Mapping[str, Sequence[Path]]) -> EvaluationSet:
+    """The speech, noise and music that `train` would set thresholds on."""
+    found = {kind: getattr(selection, kind)(some) for kind, some in folders.items()}
+    found |= {} if folders["speech"] else public.lacking(folders)
+    held_out = {kind: each.validation for kind, each in found.items()}
+    return EvaluationSet(**held_out, parts=dict.fromkeys(found, "validation"))
+
+
+def _commands_alone(model: Model) -> Model:
+    """Behind a wake network they would not run, so they are measured as in an open window."""
+    recipe, words = model.recipe.with_only(model.own_words), model.own_words
+    budget = recipe.budget.model_copy(update=dict.fromkeys(WAKE_BUDGETS, IN_WINDOW_PER_HOUR))
+    return replace(
+        model,
+        recipe=recipe.model_copy(update={"budget": budget}),
+        thresholds=tuple(model.thresholds[model.words.index(word)] for word in words),
+        wake_model=None,
+    )
+
+
+def with_thresholds(model: Model, base: Model, data: EvaluationSet) -> tuple[Model, str]:
+    """The base's rise as far as the new network needs to keep the budgets. It also gives a note."""
+    own = _commands_alone(model) if model.wake_model else model
+    found = calibrate(own, data, kept=own.words)
+    if model.wake_model:
+        raised = dict(zip(own.words, found.model.thresholds, strict=True))
+        model = replace(model, thresholds=tuple(map(raised.get, model.words, model.thresholds)))
+    else:
+        model = found.model
+    note = f"{_KEPT.format(id=base.id)} {found.note}"
+    card = ["# A spotter with an imported network", note]
     card += ["## Credits", base.credits] if base.credits else []
-    return replace(model, card="\n\n".join(card) + "\n")
+    return replace(model, card="\n\n".join(card) + "\n"), note
