@@ -1,17 +1,19 @@
 """From the user's recordings to spectrograms."""
 
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from gru_kws.data import audio
 from gru_kws.data.labels import UNKNOWN
+from gru_kws.errors import KwsError
 from gru_kws.fixed import frontend
 from gru_kws.fixed.settings import FrontEnd, Network
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.training_settings import Synthesis, Training
-from gru_kws.training.corpus import recordings, spectrogram
+from gru_kws.training.corpus import alignment, recordings, spectrogram
 from gru_kws.training.corpus.alignment import align
 from gru_kws.training.corpus.cache import open_cache
 from gru_kws.training.job import Folders
@@ -63,6 +65,20 @@ def test_alignment_finds_each_word_and_refuses_what_does_not_fit():
     assert words[0].start == pytest.approx(spans[0][0] / 160, abs=5)
     assert not align(pcm[:4000], "far more words than a quarter of a second holds")
     assert not align(pcm, "开灯")
+
+
+@pytest.mark.slow
+def test_threads_get_their_own_alignments_and_a_lost_aligner_is_replaced():
+    spoken = {text: with_pauses([said(text)])[0] for text in ("lamp", "banana", "river")}
+    with ThreadPoolExecutor(6) as pool:
+        found = pool.map(lambda text: align(spoken[text], text)[0].phonemes[0], [*spoken] * 4)
+        assert "".join(found) == "LBR" * 4
+    while not alignment._IDLE.empty():
+        (process := alignment._IDLE.get()).kill()
+    alignment._IDLE.put(process)
+    with pytest.raises(KwsError, match="PocketSphinx stopped"):
+        align(spoken["lamp"], "lamp")
+    assert align(spoken["lamp"], "lamp")
 
 
 def test_the_takes_of_a_recording_stay_on_one_side_of_the_split(tmp_path):

@@ -19,6 +19,7 @@ from gru_kws.model import folder
 from gru_kws.model.recipe import Recipe
 from gru_kws.model.training_settings import Training
 from gru_kws.training import thresholds
+from gru_kws.training.corpus.recordings import read_validation
 from gru_kws.training.job import Folders
 from gru_kws.training.planning.one_network import plan
 from gru_kws.training.planning.settings import FINE_TUNING, FOR_WAKE_PHRASE
@@ -152,6 +153,13 @@ def test_a_user_with_no_speech_gets_the_public_sets(words, sets):
     assert sizes == [(2, 3), (3, 3)]
     assert str(sets) not in job.data["music"].title
     assert job.recipe.budget.everyday_alarms_per_hour == 1
+
+
+def test_only_the_users_own_sounds_are_decoded_before_training(words, sets):
+    (damaged := sets / "everyday/effects/validation/a.wav").write_bytes(b"RIFF")
+    assert read_validation(plan(Recipe(), Folders(words), wake="hey lamp")).noise
+    with pytest.raises(KwsError, match=r"a\.wav is not a readable"):
+        read_validation(plan(Recipe(), Folders(words, noise=[damaged.parents[1]]), wake="hey lamp"))
 
 
 @pytest.mark.parametrize(("lost", "option"), [("speech", "speech"), ("everyday/effects", "noise")])

@@ -1,6 +1,7 @@
 """The public recordings that stand in for those which a user has not brought."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gru_kws.data import download, selection
@@ -31,7 +32,7 @@ def _folder(kind: str, entry: str) -> Path:
 def lacking(own: Mapping[str, Sequence[Path]]) -> dict[str, Selection]:
     """Each kind of which the user has no folders."""
     return {
-        kind: getattr(selection, kind)([_folder(kind, entry) for entry in entries])
+        kind: replace(getattr(selection, kind)([_folder(kind, e) for e in entries]), public=True)
         for kind, entries in SETS.items()
         if not own[kind]
     }

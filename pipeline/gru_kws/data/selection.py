@@ -25,6 +25,8 @@ class Selection:
     validation: list[Recording] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
     left_out: LeftOut = field(default_factory=LeftOut)
+    public: bool = False
+    """Whether it was downloaded, and so has passed its checksums."""
 
     @property
     def words(self) -> list[str]:

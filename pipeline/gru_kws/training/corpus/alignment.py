@@ -1,45 +1,66 @@
-"""Forced alignment by PocketSphinx: when each word of a transcript is said, and in which way."""
+"""Forced alignment: when each word of a transcript is said, and in which way.
 
-import functools
-import threading
+PocketSphinx holds Python's lock while it works, which would stop every other thread, so it runs in
+processes. Those of multiprocessing would import the whole package, and outlive a killed run.
+"""
 
-from pocketsphinx import Decoder
+import atexit
+import pickle
+import subprocess
+import sys
+from queue import Empty, SimpleQueue
+from threading import Semaphore
 
 from gru_kws.data.audio import Pcm
 from gru_kws.errors import KwsError
 from gru_kws.language import pronunciation
+from gru_kws.training.corpus import aligner
 from gru_kws.training.corpus.segments import Word
 
-_LOCK = threading.Lock()
+_IDLE: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+_AT_ONCE = Semaphore(4)
+"""Each process has its own dictionary, and decoding the recordings keeps no more of them busy."""
 
 
-@functools.cache
-def _decoder() -> Decoder:
-    # Scoring every second frame, by two Gaussians, takes half the time of the defaults.
-    return Decoder(lm=None, loglevel="FATAL", bestpath=False, ds=2, topn=2)
+def _aligner() -> subprocess.Popen[bytes]:
+    try:
+        return _IDLE.get_nowait()
+    except Empty:  # in a session of its own, Ctrl-C does not reach it
+        command, pipe = [sys.executable, "-P", aligner.__file__], subprocess.PIPE
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+
+
+@atexit.register
+def _stop() -> None:
+    while not _IDLE.empty():
+        _IDLE.get().communicate()
+
+
+def _ask(request: aligner.Request) -> aligner.Answer:
+    with _AT_ONCE:
+        process = _aligner()
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump(request, process.stdin)
+            process.stdin.flush()
+            answer: aligner.Answer = pickle.load(process.stdout)
+        except (OSError, EOFError):
+            raise KwsError(f"PocketSphinx stopped, with exit status {process.wait()}") from None
+        _IDLE.put(process)
+    return answer
 
 
 def align(pcm: Pcm, transcript: str) -> list[Word]:
     """The words, or none if the transcript is not English or does not fit the recording."""
     try:
         texts = pronunciation.words(transcript)
+        words = [(text, " ".join(pronunciation.pronunciations(text)[0])) for text in texts]
     except KwsError:
         return []
     if not texts:
         return []
-    with _LOCK:
-        decoder = _decoder()
-        for text in texts:
-            if decoder.lookup_word(text) is None:
-                decoder.add_word(text, " ".join(pronunciation.pronunciations(text)[0]), False)
-        decoder.set_align_text(" ".join(texts))
-        decoder.start_utt()
-        decoder.process_raw(pcm.tobytes(), full_utt=True)
-        decoder.end_utt()
-        # Silence and noise are named in brackets. Its frames are 10 ms long, as ours are.
-        found = [each for each in decoder.seg() or () if each.word[0] not in "<["]
-        return [
-            Word(text, each.start_frame, each.end_frame + 1, decoder.lookup_word(each.word))
-            for text, each in zip(texts, found, strict=False)
-            if len(found) == len(texts)
-        ]
+    found = _ask((pcm.tobytes(), words))
+    if len(found) != len(texts):
+        return []
+    # Its frames are 10 ms long, as ours are.
+    return [Word(text, *each) for text, each in zip(texts, found, strict=True)]

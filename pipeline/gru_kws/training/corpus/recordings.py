@@ -200,10 +200,11 @@ def read_training(job: Job, cache: Cache) -> Recorded:
 
 
 def read_validation(job: Job) -> EvaluationSet:
-    """Each take is a clip. Every file is decoded now, so that a bad one stops no finished run."""
+    """Each take is a clip. The user's files are decoded now, so that none stops a finished run."""
     held_out = {kind: found.validation for kind, found in job.data.items()}
     clips = held_out.pop("clips")
-    for recording in progress([r for some in held_out.values() for r in some], "Checking"):
+    own = [r for kind, some in held_out.items() if not job.data[kind].public for r in some]
+    for recording in progress(own, "Checking"):
         for _ in recording.chunks():
             pass
     spoken, left_out = [], LeftOut()
