@@ -15,9 +15,11 @@ from hypothesis import strategies as st
 import gru_kws
 from gru_kws.creating import typed
 from gru_kws.data import audio
+from gru_kws.engines import open_engine
 from gru_kws.errors import KwsError
 from gru_kws.evaluation.calibrator import lowest_threshold
 from gru_kws.fixed import graph
+from gru_kws.fixed.grammar import RIVAL
 from gru_kws.fixed.settings import Decoder
 from gru_kws.language import base, espeak, ipa, languages
 from gru_kws.language.pronunciation import PHONEMES
@@ -27,11 +29,22 @@ from gru_kws.phrases import lexicon, sentences
 FACTS = tomllib.loads(Path(base.__file__).with_name("languages.toml").read_text(encoding="utf-8"))
 
 
-def compiled(code, *say, **own):
+def compiled(code, *say, rivals=(), **own):
     recipe = typed.settle_language(typed.with_language(Recipe(), code), [], None)
     text = typed.Typed.read(say, [], recipe.language)
-    table = recipe.model_dump(exclude_unset=True) | {"words": say}
-    return typed.compile_recipe(table, text.phrases, text.intents, own).recipe
+    table = recipe.model_dump(exclude_unset=True) | {"words": say, "rivals": dict(rivals)}
+    return typed.compile_recipe(table, text.phrases, text.intents, own, listed=rivals).recipe
+
+
+def heard(model, code, text, folder):
+    """What each of five synthesized voices gives, with any wake window open."""
+    engine, found = open_engine("host", model).with_window_open(), []
+    for voice in ("m1", "m3", "f2", "f3", "f4"):
+        options = ["-v", f"{code}+{voice}", "-s", "150", "-w", folder / "said.wav"]
+        subprocess.run(["espeak-ng", *options, text], check=True)
+        events = engine.run(np.pad(audio.read(folder / "said.wav"), 24_000)).events
+        found.append([(event.word, event.slots) for event in events])
+    return found
 
 
 def sentence_file(folder, language, text):
@@ -86,9 +99,74 @@ def test_the_tables_hold_only_the_networks_phonemes_and_words_that_are_read_as_t
         assert set(re.findall("[A-Z]+", str(list(ipa._parsed(table).values())))) <= set(PHONEMES)
     for code, facts in FACTS.items():
         language = languages.of(code)
-        words = [*re.split(r"[\s/]+", facts.get("opposites", "")), *facts.get("said_as", ())]
-        for word in filter(None, [*words, *language.function_words]):
+        for word in [*facts.get("said_as", ()), *language.function_words]:
             assert language.words(word) == [word], code
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", FACTS)
+def test_each_opposite_of_a_table_is_found_and_can_be_said(code):
+    language = languages.of({"zh": "cmn", "no": "nb"}.get(code, code))
+    words = {
+        w for each in language.facts.negations for w in language.words(re.sub("{.*}", "", each))
+    }
+    for pair in language.facts.opposites.split():
+        assert pair.count("*") in (0, 2), pair
+        sides = [side.rstrip("*").replace("_", " ") for side in pair.split("/")]
+        first, second = (" ".join(language.words(side)) for side in sides)
+        assert second in language.opposites(first) and first in language.opposites(second), pair
+        language.require_readable(" ".join(sides))
+        words.update(first.split(), second.split())
+    assert words and all(language.pronunciations(words).values())
+
+
+def near_misses(recipe):
+    """Each run of words that the decoder follows only to fire nothing."""
+    grammar = recipe.grammar
+    ends = {ending.state for ending in grammar.endings}
+
+    def paths(state, words, missed):
+        yield from [" ".join(words)] * (missed and state in ends)
+        for arc in (arc for arc in grammar.arcs if arc.source == state):
+            word = grammar.words[arc.word].text
+            yield from paths(arc.target, [*words, word], missed or arc.slot == RIVAL)
+
+    return set(paths(0, [], False))
+
+
+@pytest.mark.parametrize(
+    ("code", "command", "rivals"),
+    [
+        ("cs", "zapněte topení", ["vypněte topení", "ne zapněte topení"]),
+        ("sv", "sätt på fläkten", ["stäng av fläkten", "sätt inte på fläkten"]),
+        ("de", "Licht an", ["licht aus", "licht nicht an", "licht an nicht"]),
+        ("tr", "kapıyı aç", ["kapıyı kapat", "kapıyı aç ma"]),
+        ("ja", "でんきをつけて", ["で ん き を け し て", "で ん き を つ け な い で"]),
+    ],
+)
+def test_a_stem_a_run_of_words_and_a_negation_inside_the_command_make_rivals(code, command, rivals):
+    assert set(rivals) <= near_misses(compiled(code, command))
+
+
+def test_a_language_with_no_table_needs_listed_rivals_for_commands_but_not_for_a_wake_phrase():
+    with pytest.raises(KwsError, match="--rival WORD=OTHER"):
+        compiled("la", "aperi portam")
+    listed = {"Aperi": ("claude", "noli aperire")}
+    recipe = compiled("la", "aperi portam", rivals=listed)
+    assert near_misses(recipe) == {"claude portam", "noli aperire portam"}
+    assert tomllib.loads(recipe.to_toml())["rivals"] == {"Aperi": ["claude", "noli aperire"]}
+    table = {"words": ["ave lucerna"], "wake": "ave lucerna", "synthesis": {"language": "la"}}
+    assert typed.compile_recipe(table, table["words"], sentences.Sentences(), {}).recipe.decodes
+
+
+@pytest.mark.slow
+def test_in_c_a_listed_rival_fires_nothing(cli, tmp_path):
+    rivals = "--rival", "aperi=claude", "--rival", "aperi=noli aperire", "--rival", "auge=minue"
+    say = "--language", "la", "--wake", "ave lucerna", "--say", "aperi fenestram", "auge calorem"
+    assert cli("new", *say, *rivals, "--out", tmp_path / "model").status == 0
+    model = gru_kws.load(tmp_path / "model")
+    texts = "aperi fenestram", "claude fenestram", "noli aperire fenestram"
+    assert [any(heard(model, "la", text, tmp_path)) for text in texts] == [True, False, False]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -172,6 +250,14 @@ def test_the_language_is_the_recipes_or_else_the_files_or_else_the_bases(tmp_pat
         (["--say", "свет", "--language", "de"], "Latin letters"),
         (["--say", "音量 5 %", "--language", "zh"], "type its word"),
         (["--say", "½ Liter", "--language", "de"], "type its words"),
+        (["--say", "aperi portam", "--language", "la"], "no opposites are known"),
+        (["--say", "arm the alarm", "--rival", "arm"], "--rival takes WORD=OTHER"),
+        (["--say", "arm the alarm", "--rival", "arms=test"], "'arms' has a rival, but is in no"),
+        (["--say", "arm the alarm", "--rival", "=test"], "'' has a rival, but is in no"),
+        (["--say", "stop", "--rival", "stop=top"], "or a trained word"),
+        (["--say", "arm the alarm", "--rival", "arm=?"], "holds no word"),
+        (["--say", "arm the alarm", "--rival", "arm=Tür"], "--language"),
+        (["--say", "arm the alarm", "--rival", "arm=" + "no " * 30], "at most 60 characters"),
         (["--sentences", "fr.yaml", "--language", "de"], "'de' and 'fr'"),
     ],
 )
@@ -194,18 +280,17 @@ def test_the_c_of_a_german_model_understands_a_number_and_ignores_an_opposite(tm
     gru_kws.save(gru_kws.new([lamp], sentences=file), tmp_path / "model")
     model = gru_kws.load(tmp_path / "model")
 
-    def heard(text):
-        found = []
-        for voice in ("m1", "m3", "f2", "f3", "f4"):
-            options = ["-v", f"de+{voice}", "-s", "150", "-w", tmp_path / "said.wav"]
-            subprocess.run(["espeak-ng", *options, text], check=True)
-            events = gru_kws.detect(model, np.pad(audio.read(tmp_path / "said.wav"), 24_000))
-            found += [(event.word, event.slots) for event in events]
-        return found
-
     for text, meaning in (
         ("stelle die Heizung auf 25 Grad", ("Türöffner */", {"wärme": 25})),
         (lamp, (lamp, {})),
     ):
-        assert (found := heard(text)) and all(each == meaning for each in found)
-    assert not heard("schalte die Lampe in der Küche aus")
+        found = heard(model, "de", text, tmp_path)
+        assert any(found) and all(each in ([], [meaning]) for each in found)
+    assert not any(heard(model, "de", "schalte die Lampe in der Küche aus", tmp_path))
+
+
+@pytest.mark.slow
+def test_in_c_a_turkish_opposite_or_a_negation_at_the_end_fires_nothing(tmp_path):
+    model = gru_kws.new("sıcaklığı artır", wake="merhaba lamba", language="tr")
+    texts = "sıcaklığı artır", "sıcaklığı azalt", "sıcaklığı artırma"
+    assert [any(heard(model, "tr", text, tmp_path)) for text in texts] == [True, False, False]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gru_kws
+from gru_kws.creating.new import new_model
 from gru_kws.creating.typed import with_language
 from gru_kws.data import audio
 from gru_kws.errors import KwsError
@@ -35,6 +36,21 @@ def french(tmp_path):
     intents = {"Timer": {"data": [{"sentences": ["minuteur {1..2:n} heure[s]"]}]}}
     (path := tmp_path / "fr.yaml").write_text(json.dumps({"language": "fr", "intents": intents}))
     return [path]
+
+
+@pytest.mark.slow
+def test_rivals_go_to_the_network_of_the_commands_and_stay_with_those_of_a_base(folders):
+    rivals = {"aperi": ("claude",), "auge": ("minue",)}
+    recipe = with_language(parse_recipe({"rivals": rivals}, ""), "la")
+    say, wake = ["aperi portam", "auge calorem"], "ave lucerna"
+    others = {"words": (), "teacher": None, "sentences": (), "wake_model": None}
+    jobs = plan_both(recipe, folders, say=say, wake=wake, base=gru_kws.load("large"), **others)
+    assert [job.recipe.rivals for job in jobs] == [rivals, {}]
+
+    base = new_model(None, say, wake, recipe)
+    job = plan(Recipe(), folders, words=[wake, say[0]], say=["aperi fenestram"], base=base)
+    assert job.recipe.rivals == {"aperi": ("claude",)}
+    assert "claude" in {word.text for word in job.recipe.grammar.words}
 
 
 def test_the_decoder_takes_a_long_phrase_and_a_short_word_gets_an_output(folders):

@@ -104,22 +104,39 @@ def add_sentences(parser: ArgumentParser) -> None:
         help='how a phrase or a word is said, such as "kiri=K IH R IY"; repeat it for variants',
     )
     parser.add_argument(
+        "--rival",
+        action="append",
+        default=[],
+        metavar="WORD=OTHER",
+        help='a command fires nothing if OTHER is said in place of WORD, as in "arm=do not arm"',
+    )
+    parser.add_argument(
         "--wake-model", metavar="MODEL", help="a wake phrase with its own network and threshold"
     )
+
+
+def _grouped(pairs: Sequence[str], usage: str) -> dict[str, list[str]]:
+    given: dict[str, list[str]] = {}
+    for each in pairs:
+        key, equals, value = each.rpartition("=")
+        if not equals:
+            raise KwsError(f"{usage}, not {each!r}")
+        given.setdefault(key, []).append(value)
+    return given
 
 
 def recipe(args: Namespace) -> Recipe:
     """That of --recipe, under what add_sentences' options state."""
     table = (read_recipe(args.recipe) if args.recipe else Recipe()).model_dump(exclude_unset=True)
-    given: dict[str, list[str]] = {}
-    for each in args.pronounce:
-        text, equals, phonemes = each.rpartition("=")
-        if not equals:
-            raise KwsError(
-                f'--pronounce takes TEXT=PHONEMES, such as "lamp=L AE M P", not {each!r}'
-            )
-        given.setdefault(text, []).append(phonemes)
-    table["pronunciations"] = table.get("pronunciations", {}) | given
+    for key, pairs, usage in (
+        (
+            "pronunciations",
+            args.pronounce,
+            '--pronounce takes TEXT=PHONEMES, such as "lamp=L AE M P"',
+        ),
+        ("rivals", args.rival, '--rival takes WORD=OTHER, such as "open=close"'),
+    ):
+        table[key] = table.get(key, {}) | _grouped(pairs, usage)
     if args.language is not None:
         table.setdefault("synthesis", {})["language"] = tidy_code(args.language)
     return parse_recipe(table, "the options")

@@ -145,7 +145,9 @@ def new_model(
     )
     table |= {"words": [t for t in labels if t not in said], "wake": None if wake in said else wake}
     decoded = [text for text in phrases if text not in trained]
-    compiled = typed.compile_recipe(table, decoded, given.intents, own.pronunciations)
+    compiled = typed.compile_recipe(
+        table, decoded, given.intents, own.pronunciations, {}, own.rivals
+    )
     renamed = {word: label for label, word in trained.items()}
     taught = takes.learn(base, said)
     model = Model.create(

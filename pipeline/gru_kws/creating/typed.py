@@ -2,21 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from gru_kws.data.corpus import word_key
 from gru_kws.errors import KwsError
-from gru_kws.fixed.grammar import Grammar, Word
+from gru_kws.fixed.grammar import Word
 from gru_kws.fixed.settings import Decoder
 from gru_kws.language import languages
 from gru_kws.language.base import Language, primary
 from gru_kws.language.languages import ENGLISH
 from gru_kws.model.model import Model
 from gru_kws.model.recipe import Recipe, parse_recipe
-from gru_kws.phrases import automata, lexicon, sentences
+from gru_kws.phrases import automata, lexicon, rivals, sentences
 from gru_kws.phrases.sentences import Sentences
 
 Pronunciations = Mapping[str, tuple[str, ...]]
@@ -94,22 +94,13 @@ def stated(own: Pronunciations, labels: Sequence[str]) -> dict[str, tuple[str, .
     return {by_key[word_key(text)]: said for text, said in own.items() if word_key(text) in by_key}
 
 
-def _holds(grammar: Grammar, words: Sequence[str]) -> bool:
-    """Whether any sentence has these words in a row."""
-    graph = automata.of_grammar(grammar)
-    states = set(range(len(graph.arcs)))
-    for word in words:
-        states = {to for at in states for symbol, to in graph.arcs[at] if symbol.word == word}
-    return bool(words and states)
-
-
 def refuse_wake_in_commands(phrase: str | None, recipe: Recipe) -> None:
     if phrase is None:
         return
     wake = spoken(phrase, recipe.language)
     commands = [word for word in recipe.words if word != phrase and word not in recipe.intents]
     inside = [repr(text) for text in commands if wake in spoken(text, recipe.language)]
-    if inside or (recipe.intents and _holds(recipe.grammar, wake.split())):
+    if inside or (recipe.intents and automata.of_grammar(recipe.grammar).holds(wake.split())):
         raise KwsError(
             f"{inside[0] if inside else 'a sentence'} holds the wake phrase {phrase!r}: "
             "leave that out of it, since a command is said after the wake phrase"
@@ -131,31 +122,57 @@ def _is_usual(text: str, said: Sequence[str], language: Language) -> bool:
     return usual in own
 
 
+def _heeded(
+    every: rivals.Listed, listed: Collection[str], said: Sentences, overruled: Pronunciations
+) -> rivals.Listed:
+    """Those rivals that have a place in the commands. Each one that the user `listed` must."""
+    language = said.language
+    real = sentences.word_graph(said, overruled) if every else automata.Graph()
+    heeded = {
+        text: each for text, each in every.items() if real.holds(spoken(text, language).split())
+    }
+    if idle := [text for text in listed if text not in heeded]:
+        raise KwsError(
+            f"{idle[0]!r} has a rival, but is in no command that the decoder follows: check its "
+            "spelling, and give no rival for a wake phrase or a trained word"
+        )
+    if (said.templates or said.phrases) and not (heeded or language.facts.opposites):
+        raise KwsError(
+            f"no opposites are known in the language {language.code!r}, so a command would fire "
+            "for its opposite too: list them and the negated forms, each as --rival WORD=OTHER"
+        )
+    return heeded
+
+
 def compile_recipe(
     table: dict[str, object],
     decoded: Sequence[str],
     intents: Sentences,
     own: Pronunciations,
     known: Pronunciations | None = None,
+    listed: Collection[str] = (),
 ) -> Compiled:
     """`table` is a recipe with its words. The `decoded` ones are plain phrases for the decoder.
 
     The user's `own` pronunciations are of phrases or of single words. Those that are `known` come
-    from a base model. Any other word has an output of the network.
+    from a base model. Any other word has an output of the network. Of the table's rivals, the user
+    `listed` some, and the others come from a base model too.
     """
     bare = parse_recipe(table | {"pronunciations": {}}, "the phrases")
-    if not (decoded or intents.labels or own):
+    if not (decoded or intents.labels or own or listed):
         refuse_wake_in_commands(bare.wake, bare)
-        return Compiled(bare, [])
+        return Compiled(bare.model_copy(update={"rivals": {}}), [])
     language = bare.language
     whole = dict(known or {}) | stated(own, decoded)
     of_words = {text: said for text, said in own.items() if len(text.split()) == 1}
     by_rule = [text for text in decoded if text not in whole]
     usual = [text for text in decoded if text in by_rule or _is_usual(text, whole[text], language)]
     said = intents + sentences.rivals_of([text for text in usual if text != bare.wake], language)
-    grammar, usually = sentences.with_phrases(said, by_rule, of_words)
+    heeded = _heeded(bare.rivals, listed, said, of_words)
+    table = table | {"rivals": heeded}
+    grammar, usually = sentences.with_phrases(said, by_rule, of_words, heeded)
     single = {spoken(text, language).strip(): each for text, each in of_words.items()}
-    used = {word.text for word in grammar.words}.union(
+    used = {part for word in grammar.words for part in word.text.split()}.union(
         *(spoken(t, language).split() for t in by_rule)
     )
     for text in own:

@@ -5,7 +5,7 @@ import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,11 @@ def _facts() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("languages.toml").read_text(encoding="utf-8"))
 
 
+def _unpointed(word: str) -> str:
+    """Without the vowel marks of Hebrew and Arabic, which people type in more ways than one."""
+    return re.sub("[\u0591-\u05c7\u064b-\u0652]", "", word)
+
+
 def primary(code: str) -> str:
     """The language of a code, without its region."""
     first = code.partition("-")[0]
@@ -45,7 +50,6 @@ class Language(ABC):
         self.code, self.is_english = code, primary(code) == "en"
         self.facts = Facts(**_facts().get(primary(code), {}))
         self.function_words = frozenset(self.facts.function_words.split())
-        self._opposites = [pair.split("/") for pair in self.facts.opposites.split()]
 
     @abstractmethod
     def choices(self, text: str, codes: bool = True) -> list[list[Reading]]:
@@ -79,10 +83,37 @@ class Language(ABC):
         ranked = best_joined(self.choices(text, codes), MAX_READINGS)
         return list(dict.fromkeys(said for _, said in ranked))
 
+    def _as_read(self, text: str) -> str:
+        return " ".join(self.words(text.replace("_", " ")))
+
+    @cached_property
+    def _opposites(self) -> list[tuple[str, str, bool]]:
+        """Both ways round, and whether they are stems."""
+        pairs = [pair.split("/") for pair in self.facts.opposites.split()]
+        return [
+            (_unpointed(self._as_read(own.rstrip("*"))), self._as_read(to.rstrip("*")), "*" in own)
+            for pair in pairs
+            for own, to in (pair, pair[::-1])
+        ]
+
+    @property
+    def runs_with_opposites(self) -> list[Reading]:
+        """Those of more than one word."""
+        return [tuple(own.split()) for own, _, _ in self._opposites if " " in own]
+
     def opposites(self, word: str) -> list[str]:
-        return sorted(
-            {other for pair in self._opposites if word in pair for other in pair} - {word}
-        )
+        """A run of words counts as one, with its spaces."""
+        key = _unpointed(word)
+        return sorted({
+            other + key.removeprefix(own)
+            for own, other, is_stem in self._opposites
+            if key == own or (is_stem and key.startswith(own))
+        })  # fmt: skip
+
+    def negated(self, word: str, place: str) -> list[str]:
+        """The words that stand for the "first" or the "last" one of a command, to negate it."""
+        sides = (each.partition(f"{{{place}}}") for each in self.facts.negations)
+        return [" ".join([*self.words(a), word, *self.words(b)]) for a, found, b in sides if found]
 
     def written(self, words: Iterable[str]) -> str:
         """A reading as text again, for a synthesizer."""

@@ -267,7 +267,7 @@ class Model:
     def settings_under(self, own: Recipe, *presets: Preset) -> dict[str, Any]:
         """The table of a recipe that starts from this model: each preset in turn, and then what
         `own` states."""
-        kept = {"network", *AUDIO_SECTIONS, *["decoder"] * self.recipe.decodes}
+        kept = {"network", "rivals", *AUDIO_SECTIONS, *["decoder"] * self.recipe.decodes}
         table = self.recipe.model_dump(include=kept)
         for layer in (*presets, own.model_dump(exclude_unset=True)):
             for name, value in layer.items():

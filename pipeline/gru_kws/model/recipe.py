@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import tomli_w
 from pydantic import Field, ValidationError
@@ -17,6 +17,7 @@ MAX_BYTES = 1 << 20
 AnySection = TypeVar("AnySection", bound=Section)
 Preset = dict[str, dict[str, Any]]
 """Other defaults for some settings, by section."""
+_Short = Annotated[str, Field(max_length=60)]
 
 
 class Budget(Section):
@@ -43,12 +44,17 @@ class Recipe(TrainingSettings, SpotterSettings):
 
     format: Literal[3] = 3
     credits: Texts = ()
+    rivals: dict[_Short, Annotated[tuple[_Short, ...], Field(strict=False, min_length=1)]] = Field(
+        default_factory=dict
+    )
+    """For a word or a run of words of the commands, what must not pass for it."""
     budget: Budget = Budget()
 
     __hash__ = SpotterSettings.__hash__
 
     def to_toml(self) -> str:
         unused = set() if self.decodes else {"pronunciations", "decoder"}
+        unused |= set() if self.rivals else {"rivals"}
         return tomli_w.dumps(self.model_dump(exclude=unused, exclude_none=True))
 
 

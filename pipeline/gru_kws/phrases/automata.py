@@ -103,6 +103,16 @@ class Graph:
     def words(self) -> list[str]:
         return sorted({symbol.word for _, symbol, _ in self.every_arc()})
 
+    def after(self, states: set[int], words: Iterable[str]) -> set[int]:
+        """Where these words lead, in a minimized graph."""
+        for word in words:
+            states = {to for at in states for symbol, to in self.arcs[at] if symbol.word == word}
+        return states
+
+    def holds(self, words: Sequence[str]) -> bool:
+        """Whether any path has these words in a row."""
+        return bool(words and self.after(set(range(len(self.arcs))), words))
+
     def longest(self) -> int:
         """The words of the longest path, in a minimized graph."""
         depths = [0] * len(self.arcs)

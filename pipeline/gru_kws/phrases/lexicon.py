@@ -18,6 +18,9 @@ Overruled = Mapping[str, tuple[str, ...]]
 """The pronunciations that the user gave for single words."""
 NONE: Overruled = MappingProxyType({})
 
+_MOST_CHOICES = 10
+"""In a rival of several words, since each doubles its sounds. With few, a rival would lose to the
+command's own word, which keeps all its choices."""
 _LIST = re.compile(r"\w\s*(?:[,;](?!\d{3})| / )\s*\w")
 
 
@@ -31,9 +34,21 @@ def by_word(overruled: Overruled, language: Language = ENGLISH) -> Overruled:
 def of_words(
     words: Collection[str], overruled: Overruled, language: Language
 ) -> dict[str, tuple[str, ...]]:
-    """The ways to say each word of a reading. Every word of a model gets its sound here."""
-    usual = language.pronunciations(word for word in words if word not in overruled)
-    return {word: overruled.get(word) or usual[word] for word in words}
+    """The ways to say each word of a reading. Every word of a model gets its sound here.
+
+    A rival may be several words, which are then said as one.
+    """
+    parts = [part for word in words for part in word.split()]
+    usual = language.pronunciations(part for part in parts if part not in overruled)
+
+    def ways(word: str) -> tuple[str, ...]:
+        each = [overruled.get(part) or usual[part] for part in word.split()]
+        if len(each) == 1:
+            return each[0]
+        joined = islice(map(" ".join, product(*each)), MAX_VARIANTS)
+        return tuple(said if said.count("/") <= _MOST_CHOICES else nearest(said) for said in joined)
+
+    return {word: ways(word) for word in words}
 
 
 def kept_apart(words: Collection[str], overruled: Overruled, language: Language) -> Overruled:
@@ -41,7 +56,7 @@ def kept_apart(words: Collection[str], overruled: Overruled, language: Language)
     another word. In English, words that can be said alike are true homophones."""
     if language.is_english:
         return overruled
-    rivals = (each for word in words for each in (word, *language.opposites(word)))
+    rivals = " ".join(each for word in words for each in (word, *language.opposites(word))).split()
     said = language.pronunciations(word for word in rivals if word not in overruled)
     ways = {each: each.split() for variants in said.values() for each in variants}
     owners: dict[str, set[str]] = {}

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import groupby, product
 
+from gru_kws.errors import KwsError
 from gru_kws.fixed.grammar import RIVAL
 from gru_kws.language.base import Language
 from gru_kws.language.english import Reading
@@ -16,6 +17,8 @@ _MOST_NUMBER_WORDS = 150
 """Where a language has a word for each number, the rivals end sooner."""
 
 Sounds = Mapping[str, Collection[Pronunciation]]
+Listed = Mapping[str, Sequence[str]]
+"""The recipe's [rivals]."""
 _Places = frozenset[tuple[int, Pronunciation]]
 """Where a run of phonemes leads among the sentences: to states, less the phonemes still due."""
 
@@ -44,7 +47,8 @@ def are_numbers(readings: Iterable[Reading], language: Language) -> bool:
 
 
 def add_negations(graph: Graph, start: int, language: Language) -> None:
-    for first, *rest in map(language.words, language.facts.negations):
+    before = (each for each in language.facts.negations if "{" not in each)
+    for first, *rest in map(language.words, before):
         graph.add_words(graph.add(0, Symbol(first, RIVAL, 1)), tuple(rest), start)
 
 
@@ -67,12 +71,39 @@ def add_other_numbers(graph: Graph, templates: Sequence[Template], language: Lan
             graph.ends[graph.add_words(middle, after)] = [End(next(iter(labels.values())))]
 
 
-def add_opposites(graph: Graph, language: Language) -> None:
-    """Lays each opposite beside its word."""
-    known = {word: language.opposites(word) for word in graph.words()}
-    for state, symbol, target in list(graph.every_arc()):
-        for word in known[symbol.word]:
-            graph.add(state, Symbol(word, RIVAL, 1), target)
+def read_listed(listed: Listed, language: Language) -> dict[Reading, list[str]]:
+    """In the words of a reading."""
+    read: dict[Reading, list[str]] = {}
+    for text, others in listed.items():
+        for other in others:
+            language.require_readable(other)
+            if not (words := language.words(other)):
+                raise KwsError(f"the rival {other!r} of {text!r} holds no word")
+            read.setdefault(tuple(language.words(text)), []).append(" ".join(words))
+    return read
+
+
+def add_opposites(
+    graph: Graph, language: Language, listed: Mapping[Reading, Sequence[str]]
+) -> None:
+    """Lays each opposite and each listed rival beside its words, and the negated forms beside a
+    first or a last word.
+
+    A rival of several words is one arc, so that no command has to wait out a pause for the rest.
+    """
+    beginning: dict[str, dict[Reading, list[str]]] = {word: {} for word in graph.words()}
+    for run in (*zip(beginning), *language.runs_with_opposites, *listed):
+        if run[0] in beginning:
+            beginning[run[0]][run] = [*language.opposites(" ".join(run)), *listed.get(run, ())]
+    found: list[tuple[int, str, int]] = []
+    for state, symbol, target in graph.every_arc():
+        for run, others in beginning[symbol.word].items():
+            found += product([state], others, sorted(graph.after({target}, run[1:])))
+        for place, is_there in (("first", not state), ("last", target in graph.ends)):
+            if is_there and not symbol.is_rival:
+                found += product([state], language.negated(symbol.word, place), [target])
+    for state, other, target in found:
+        graph.add(state, Symbol(other, RIVAL, 1), target)
 
 
 class _Listener:

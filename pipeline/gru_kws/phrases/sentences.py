@@ -6,6 +6,7 @@ grammar(said)
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ __all__ = [
     "rivals_of",
     "sample",
     "with_phrases",
+    "word_graph",
 ]  # fmt: skip
 
 MAX_ARCS = 20_000
@@ -126,7 +128,7 @@ class _Compiled(NamedTuple):
     overruled: Overruled
 
 
-def _compile(sentences: Sentences, overruled: Overruled) -> _Compiled:
+def _compile(sentences: Sentences, overruled: Overruled, others: Sequence[str]) -> _Compiled:
     if both := [label for label in sentences.labels if label in sentences.phrases]:
         raise KwsError(f"{both[0]!r} is both an intent and a phrase: rename the intent")
     every = (*sentences.templates, *map(templates.of_phrase, sentences.phrases))
@@ -141,7 +143,7 @@ def _compile(sentences: Sentences, overruled: Overruled) -> _Compiled:
         _check_size(real)
         if real.longest() > MAX_LENGTH:
             raise KwsError(_TOO_LONG)
-        apart = lexicon.kept_apart(graph.words(), overruled, language)
+        apart = lexicon.kept_apart([*graph.words(), *others], overruled, language)
         twins = Twins(real, sharing(_sounds(real, apart, language)))
         if not (clash := twins.same_sound()):
             weak = filter(twins.can_be_swallowed, language.function_words)
@@ -170,18 +172,28 @@ def _described(sentence: Sentence, slots: Sequence[Slot]) -> str:
     return repr(sentence.text) + (f" ({', '.join(meaning)})" if meaning else "")
 
 
+def word_graph(sentences: Sentences, overruled: Overruled = NONE) -> Graph:
+    """The sentences and the plain phrases, with no rivals."""
+    overruled = lexicon.by_word(overruled, sentences.language)
+    return _compile(sentences, overruled, ()).graph.without_rivals()
+
+
 def grammar(sentences: Sentences, overruled: Overruled = NONE) -> Grammar:
     """The sentences and their near misses. `overruled` gives single words another sound."""
     return with_phrases(sentences, (), overruled)[0]
 
 
 def with_phrases(
-    sentences: Sentences, texts: Sequence[str], overruled: Overruled = NONE
+    sentences: Sentences,
+    texts: Sequence[str],
+    overruled: Overruled = NONE,
+    listed: rivals.Listed = NONE,
 ) -> tuple[Grammar, dict[str, tuple[str, ...]]]:
     """The grammar, and the pronunciations of plain `texts` as they suit a model that has it."""
     language = sentences.language
-    graph, slots, weak, overruled = _compile(sentences, lexicon.by_word(overruled, language))
-    rivals.add_opposites(graph, language)
+    own, overruled = rivals.read_listed(listed, language), lexicon.by_word(overruled, language)
+    graph, slots, weak, overruled = _compile(sentences, overruled, [*chain(*own.values())])
+    rivals.add_opposites(graph, language, own)
     sounds = _sounds(graph, overruled, language)
     graph = rivals.with_true_rivals(graph, sounds, weak, sentences.phrases)
     _check_size(graph)

@@ -32,7 +32,8 @@ def _recipe(base: Model, own: Recipe) -> Recipe:
 def plan(own: Recipe, folders: Folders, base: Model, others: tuple[str, ...] = ()) -> Job | None:
     """None if the clips bring a new word, or if more of their new takes are heard than are wrong:
     then they are for fine-tuning. The `others` are words of the model's other network."""
-    if own.words or own.pronunciations or own.training.density < 1 or base.kind != "audio":
+    changes = own.words or own.pronunciations or own.rivals or own.training.density < 1
+    if changes or base.kind != "audio":
         return None
     data = sources.select(folders, [*base.own_words, *others])
     clips = data["clips"]

@@ -51,7 +51,7 @@ def with_decoder(
         decoded += _with_pronounced_word([w for w in taught if word_key(w) in by_key(typed)], own)
     decoded = list(dict.fromkeys([*decoded, *stated(own.pronunciations, planned.words)]))
     known = {word: before[word] for word in decoded if word in before}
-    compiled = compile_recipe(table, decoded, given.intents, own.pronunciations, known)
+    compiled = compile_recipe(table, decoded, given.intents, own.pronunciations, known, own.rivals)
     _check_decoder(compiled.recipe)
     return compiled
 

@@ -42,7 +42,7 @@ def _in_window(recipe: Recipe, wake: str, commands: Sequence[str]) -> Recipe:
 
 
 def _of_wake(recipe: Recipe, wake: str) -> Recipe:
-    table = recipe.model_dump(exclude_unset=True, exclude={"words", "network"})
+    table = recipe.model_dump(exclude_unset=True, exclude={"words", "network", "rivals"})
     said = table.pop("pronunciations", {})
     table["pronunciations"] = {k: v for k, v in said.items() if spoken(k) in spoken(wake)}
     return parse_recipe(table, "the wake phrase")
