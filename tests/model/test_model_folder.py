@@ -1,7 +1,9 @@
 import hashlib
 import json
 import re
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,6 +137,24 @@ def test_a_missing_or_truncated_file_is_named(folder, name):
         assert name in refusal(folder)
     (folder / name).unlink()
     assert name in refusal(folder)
+
+
+@pytest.mark.parametrize("make", [random_model, random_feature_model])
+def test_a_recipe_that_is_cut_after_any_line_is_refused(make, tmp_path):
+    save(make(), tmp_path)
+    lines = (path := tmp_path / "recipe.toml").read_text().splitlines(keepends=True)
+    for count in range(len(lines)):
+        path.write_text("".join(lines[:count]))
+        assert "recipe.toml" in refusal(tmp_path)
+    assert "seems cut short" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["format1/audio", "format1/features", "format2/typed"])
+def test_an_older_recipe_that_has_lost_its_budgets_is_refused(name, tmp_path):
+    shutil.copytree(Path(__file__).parent / name, tmp_path, dirs_exist_ok=True)
+    load(tmp_path)
+    edit(tmp_path / "recipe.toml", "(?ms)^cycles = .*", "")
+    assert "seems cut short" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize("name", [WEIGHTS, TFLITE, KNOWN_ANSWER])

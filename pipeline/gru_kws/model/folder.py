@@ -209,6 +209,15 @@ def _parse_index(table: dict[str, Any], path: Path) -> _Index:
     return index
 
 
+def _check_not_cut(recipe: Recipe, path: Path) -> None:
+    """TOML that is cut between lines is still valid, and would get default budgets."""
+    if (last := migrations.LAST_BUDGET) not in recipe.budget.model_fields_set:
+        raise KwsError(
+            f"{path} seems cut short, since it lacks its last line, budget.{last}: restore the "
+            f"file, or check the budgets and state {last} = {getattr(recipe.budget, last)}"
+        )
+
+
 def _check_complete(recipe: Recipe, path: Path) -> None:
     """A default may change in a later version, and the model's meaning must not."""
     for name in AUDIO_SECTIONS + ("decoder",) * recipe.decodes:
@@ -272,6 +281,7 @@ def load(path: str | Path = "default") -> Model:
     )
     index = _parse_index(texts.index, folder / INDEX)
     recipe = parse_recipe(texts.recipe, str(folder / RECIPE))
+    _check_not_cut(recipe, folder / RECIPE)
     if GRAMMAR in index.sha256:
         recipe = recipe.model_copy(update={"grammar": _grammar(folder / GRAMMAR, index)})
     if LEARNED in index.sha256:

@@ -17,6 +17,8 @@ Table = dict[str, Any]
 
 THIS_MODEL = "this model"
 """In the metrics, in place of an ID, which a migration cannot compute and usually changes."""
+LAST_BUDGET = "false_accept_rate"
+"""A folder's recipe ends with it, which shows that the file is whole."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,10 @@ def _folder_1_to_2(texts: Texts) -> Texts:
     index = texts.index | {"trained_words": words, "sha256": checksums}
     if index["scaling"]:
         index["scaling"] = index["scaling"] | {"activation": metrics.get("activation", "linear")}
-    return replace(texts, index=index, metrics=metrics)
+    recipe = deepcopy(texts.recipe)
+    if "cycles" in recipe.get("budget", ()):  # the last key that format 1 always wrote
+        _set_default(recipe, f"budget.{LAST_BUDGET}", 0.03)
+    return replace(texts, index=index, recipe=recipe, metrics=metrics)
 
 
 LONGEST_WINDOW_MS = 30_000
