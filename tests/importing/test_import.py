@@ -230,6 +230,7 @@ def test_a_gru_with_a_relu_follows_keras_far_past_a_state_of_one(keras, reset_af
     assert np.array_equal(found, predicted(imported, data[200:], on="mps2-an386"))
     assert np.array_equal(found, predicted(imported, data[200:]))
     assert np.abs(found - expected).max() <= 0.02 * np.ptp(expected)
+    assert "may on longer sequences" in " ".join(quantize.describe(imported))
 
 
 hidden = st.lists(

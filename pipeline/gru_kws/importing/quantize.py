@@ -231,6 +231,12 @@ def describe(model: Model) -> list[str]:
     )
     lines = [f"{', '.join([start, *layers])}: {floating.parameters:,} parameters."]
     lines += inference.describe(metrics)
+    unbounded = any(isinstance(layer, GruWeights) and layer.relu for layer in floating.chain)
+    lines.append(
+        "That is on the calibration data. Values beyond twice its range saturate"
+        + ", as a ReLU GRU's state may on longer sequences" * unbounded
+        + ": check other data with `gru-kws evaluate --data`."
+    )
     if floating.wide:
         lines.append(
             "To stay that close it has wide weights, at twice the flash and about three times the "
