@@ -208,3 +208,26 @@ def test_many_commands_cost_a_short_one_few_hits_in_noise(data):
     alone = hit_rate()
     assert alone > 0.7
     assert not fault("loss of stop among 143 commands", alone - hit_rate(*many), highest=0.03)
+
+
+def events_on(data, model, words):
+    """Those of each test clip in the folders of these words, with any wake window open."""
+    paths = [p for word in words for p in audio.recordings(data / "speech_commands_test" / word)]
+    engine = open_engine("host", model).with_window_open()
+    traces = engine.run_each(np.pad(audio.read(path), RATE // 2) for path in paths)
+    return [(p.parent.name, [e.word for e in t.events]) for p, t in zip(paths, traces, strict=True)]
+
+
+@pytest.mark.parametrize("count", [4, 10])
+def test_new_hears_the_bases_own_words_within_3_points_of_it(data, shipped, count):
+    def hit_rate(model):
+        return np.mean([found == [word] for word, found in events_on(data, model, ["no", "go"])])
+
+    words = ["yes", "no", "stop", "go"] if count == 4 else shipped.words
+    assert hit_rate(gru_kws.new(words)) >= hit_rate(shipped) - 0.03
+
+
+def test_the_ten_words_behind_a_wake_phrase_keep_their_budget_of_false_accepts(data, shipped):
+    made = gru_kws.new(shipped.words, wake="hey chef")
+    fired = np.mean([bool(found) for _, found in events_on(data, made, ["_unknown_", "_silence_"])])
+    assert fired <= made.recipe.budget.false_accept_rate == 0.03
