@@ -56,7 +56,7 @@ void kws_reset(kws_state_t *state) {
   kws_detector_init(&state->detector);
   kws_edges_init(&state->edges);
 #if KWS_LONGEST_LAG
-  kws_cascade_init(&state->cascade);
+  kws_cascade_init(&state->cascade, &state->listener);
 #endif
 #if KWS_LEARNED
   kws_matcher_reset(&state->matcher);

@@ -14,6 +14,7 @@ from gru_kws.codegen import library, packaging
 from gru_kws.data import audio
 from gru_kws.engines import Trace, open_engine
 from gru_kws.errors import KwsError
+from gru_kws.fixed.spotter import EARLY_HOPS, LATE_HOPS, quiet_room
 from gru_kws.model import folder
 from gru_kws.targets import renode
 from models import typed_model
@@ -74,6 +75,17 @@ def test_the_commands_network_runs_only_in_the_window():
     running = np.flatnonzero(trace.scores[:, :2].any(axis=1)) / 50
     assert running[0] == pytest.approx(trace.events[0].time, abs=0.03)
     assert running[-1] == pytest.approx(trace.events[-1].time + 2, abs=0.05)
+
+
+def test_the_commands_network_starts_from_a_quiet_room_at_the_quietest_frame_near_the_end():
+    trace, network = reference(2), model(2).network
+    wake = next(report for report in trace.reports if report.sample == trace.events[0].sample)
+    near = np.arange(wake.end // 320 - EARLY_HOPS, wake.end // 320 + LATE_HOPS + 1)
+    first = near[trace.features[near, 0].argmin()]
+    assert first > near[0]
+    heard = [quiet_room(model(2).recipe), trace.features[first : first + 2].reshape(1, -1)]
+    stepped = trace.states[trace.states.any(axis=1)]
+    np.testing.assert_array_equal(stepped[0], network.run(np.concatenate(heard))[1][-1])
 
 
 @pytest.mark.parametrize("engine", ["float", "tflite"])

@@ -5,7 +5,18 @@
 
 #define PAST (KWS_LONGEST_LAG + 1)
 
-void kws_cascade_init(kws_cascade_t *cascade) {
+static void rest(kws_listener_t *commands) {
+  kws_listener_init(commands);
+  commands->network = kws_resting_network;
+}
+
+static const int16_t *past_frame(const kws_cascade_t *cascade, int32_t age) {
+  const int32_t place = cascade->newest - age;
+  return cascade->past[place < 0 ? place + PAST : place];
+}
+
+void kws_cascade_init(kws_cascade_t *cascade, kws_listener_t *commands) {
+  rest(commands);
   kws_waker_listener_init(&cascade->wake);
   cascade->newest = cascade->stored = cascade->lag = cascade->first_lag = 0;
   cascade->running = cascade->restarts = false;
@@ -43,7 +54,7 @@ void kws_cascade_hop(kws_cascade_t *cascade, kws_listener_t *commands,
   kws_waker_listener_hop(&cascade->wake, &cascade->scratch, &kws_waker_own_vocabulary, awake);
 
   if (cascade->restarts) {
-    kws_listener_init(commands);
+    rest(commands);
     cascade->lag = cascade->first_lag;
     cascade->restarts = false;
   }
@@ -56,13 +67,12 @@ void kws_cascade_hop(kws_cascade_t *cascade, kws_listener_t *commands,
   const bool needed = is_needed(cascade, commands, detector);
   if (needed) {
     if (has_frame) {
-      const int32_t place = cascade->newest - cascade->lag;
-      memcpy(kws_listener_next_frame(commands), cascade->past[place < 0 ? place + PAST : place],
+      memcpy(kws_listener_next_frame(commands), past_frame(cascade, cascade->lag),
              sizeof cascade->past[0]);
     }
     kws_listener_hop(commands, scratch, vocabulary, has_frame);
   } else if (cascade->running) {
-    kws_listener_init(commands);
+    rest(commands);
     cascade->lag = 0;
   }
   cascade->running = needed;
@@ -84,7 +94,13 @@ bool kws_cascade_span(const kws_cascade_t *cascade, const kws_listener_t *comman
 
 void kws_cascade_wake(kws_cascade_t *cascade, int32_t hops_ago) {
   const int32_t most = cascade->stored < KWS_LONGEST_LAG ? cascade->stored : KWS_LONGEST_LAG;
-  const int32_t wanted = hops_ago + KWS_HEAD_START_HOPS;
-  cascade->first_lag = (uint8_t)(wanted < most ? wanted : most);
+  int32_t best = hops_ago + KWS_EARLY_HOPS < most ? hops_ago + KWS_EARLY_HOPS : most;
+  /* It starts in the next hop, by when each frame is a hop older. */
+  for (int32_t lag = best - 1; lag > 0 && lag >= hops_ago - KWS_LATE_HOPS; lag--) {
+    if (past_frame(cascade, lag - 1)[0] < past_frame(cascade, best - 1)[0]) {
+      best = lag;
+    }
+  }
+  cascade->first_lag = (uint8_t)best;
   cascade->running = cascade->restarts = true;
 }

@@ -27,7 +27,11 @@ typedef struct {
   bool restarts; /* in the next hop, so that the wake phrase's score can still be read */
 } kws_cascade_t;
 
-void kws_cascade_init(kws_cascade_t *cascade);
+/* What the command network starts from: with zeros, it would often miss a word that comes at once.
+ */
+extern const kws_network_t kws_resting_network;
+
+void kws_cascade_init(kws_cascade_t *cascade, kws_listener_t *commands);
 
 /* Where to write the features of a hop that is awake. */
 int16_t *kws_cascade_next_frame(kws_cascade_t *cascade);
@@ -42,7 +46,8 @@ bool kws_cascade_span(const kws_cascade_t *cascade, const kws_listener_t *comman
                       const kws_vocabulary_t *vocabulary, uint16_t label, int32_t *start,
                       int32_t *end);
 
-/* Starts the command network, after a wake phrase that ended so many hops ago. */
+/* Starts the command network at the quietest frame near the end of a wake phrase, which was about
+ * so many hops ago. */
 void kws_cascade_wake(kws_cascade_t *cascade, int32_t hops_ago);
 
 #ifdef __cplusplus

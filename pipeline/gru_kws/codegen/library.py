@@ -2,6 +2,7 @@
 
 from gru_kws.codegen import audio, kernels, learning, network, update
 from gru_kws.codegen.templates import Templates
+from gru_kws.fixed.spotter import quiet_room
 from gru_kws.model.model import Model
 
 
@@ -39,6 +40,7 @@ def sources(
     )
     files |= learning.sources(model, templates)
     if wake := model.wake_model:
+        files |= network.resting_sources(model.network, quiet_room(model.recipe), templates)
         files |= _audio_network(wake, cpu, templates.of_wake_network())
         files |= audio.wake_sources(wake.recipe, wake.trained_words, templates)
     return files

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gru_kws.codegen import schedule
 from gru_kws.codegen.kernels import PLAIN, Kernel
 from gru_kws.codegen.templates import Templates
-from gru_kws.fixed.network import INTERCEPTS, SLOPES, Network
+from gru_kws.fixed.network import INTERCEPTS, SLOPES, Network, narrow
 from gru_kws.model.scaling import Scaling
 
 _OPERAND_TILE = 4  # KWS_OPERAND_TILE
@@ -80,3 +83,17 @@ def sources(
         sizes=sizes,
         prefixed=templates.name,
     )
+
+
+def resting_sources(
+    network: Network, heard: NDArray[np.int16], templates: Templates
+) -> dict[str, str]:
+    """A kws_network_t as it is after the steps that it has `heard`."""
+    state = rest = network.run(heard)[1][-1]
+    outputs = []
+    for layer in network.layers:
+        own, rest = np.split(rest, [layer.units])
+        operand = narrow(own.astype(np.int64), layer.output_shift)
+        outputs.append(np.pad(operand, (0, -layer.units % _OPERAND_TILE)))
+    path = "library/network/kws_resting.c.j2"
+    return templates.files([path], state=state, outputs=np.concatenate(outputs))

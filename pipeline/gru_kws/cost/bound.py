@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from gru_kws.codegen import learning, search_cost
 from gru_kws.cost.tracing import Count
-from gru_kws.fixed import edges
+from gru_kws.fixed import edges, spotter
 from gru_kws.model.model import Model
 
 Hop = Mapping[str, Count]
@@ -21,7 +21,8 @@ _PER_WORD = 12  # that reaches its threshold
 _PER_OUTPUT = 12  # of the softmax, which skips those that are far behind
 _PHRASE = 700  # to move the levels on by a block, and to score a report
 _PER_PATH_AFTER_WINDOW = 40  # whether a sentence has begun is asked twice at most
-_PER_CLEARED_BYTE = 6
+_PER_CLEARED_BYTE, _PER_COPIED_BYTE = 6, 8
+_PER_FIRST_FRAME = 30  # of those among which the command network starts
 _LISTENER = (
     *("kernel", "gates", "network", "core", "listener", "decoder", "prominence"),
     *("embedding", "matcher"),
@@ -49,10 +50,11 @@ def _listener(model: Model, hops: Sequence[Hop], prefix: str) -> int:
 
 
 def _restart(model: Model) -> int:
-    """To clear the state of the command network, its features and its scores."""
+    """To clear the command network with its features and scores, and to copy its first state."""
     words = 2 * len(model.words) + model.recipe.decoder.room_for_words
-    values = 3 * model.network.state_size + model.network.inputs + words + 100
-    return _PER_CLEARED_BYTE * 2 * (values + 18 * (2 + len(model.trained_words)))
+    state = 3 * model.network.state_size
+    values = state + model.network.inputs + words + 100 + 18 * (2 + len(model.trained_words))
+    return 2 * (_PER_CLEARED_BYTE * values + _PER_COPIED_BYTE * state)
 
 
 def worst_case_cycles(model: Model, hops: Sequence[Hop]) -> int:
@@ -68,6 +70,8 @@ def worst_case_cycles(model: Model, hops: Sequence[Hop]) -> int:
     rest = max(_of(hop, "") - _of(hop, *_sources("kws_"), *_sources("kws_waker_")) for hop in hops)
     event = _EVENT + _EVENT_PER_SLOT * recipe.max_slots + _PER_WORD * len(model.words)
     event += _PER_EDGE_LEVEL * (edges.KEPT_HOPS // 2 + 2 * edges.Constants.of(recipe).reach)
+    if model.wake_model:
+        event += _PER_FIRST_FRAME * (spotter.EARLY_HOPS + spotter.LATE_HOPS)
     if recipe.decodes and model.wake:
         event += _PER_PATH_AFTER_WINDOW * recipe.decoder.paths
     return listeners + rest + _FRONT_END + event

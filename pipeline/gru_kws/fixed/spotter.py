@@ -18,12 +18,25 @@ from gru_kws.fixed.sleep import Gate, look_back_samples
 
 LONGEST_LAG_MS = 600
 """The command network of a model with two starts at most this far in the past."""
-HEAD_START_HOPS = 3
-"""It starts so long before the wake phrase's estimated end, to miss none of a quick command."""
+EARLY_HOPS, LATE_HOPS = 3, 2
+"""It starts at the quietest frame that is so near the wake phrase's estimated end. After more of
+that phrase it would take a command for running talk, and a later start could cut one short."""
+_ROOM_MS, _ROOM_DB = 560, 12
+"""Above features of 0. After a softer noise, or silence, more commands are heard wrongly."""
 
 
 def longest_lag(settings: SpotterSettings) -> int:
     return frontend.hops(LONGEST_LAG_MS, settings.front_end)
+
+
+def quiet_room(settings: SpotterSettings) -> Features:
+    """[steps, inputs] of an even noise, after which the command network starts. From a state of
+    zeros it would often miss a word that comes at once."""
+    front_end, frames = settings.front_end, settings.network.frames_per_step
+    steps = frontend.hops(_ROOM_MS, front_end) // frames
+    room = np.zeros((steps, frames, front_end.coefficients), np.int16)
+    room[..., 0] = round(128 * _ROOM_DB * frontend.levels_per_db(front_end))
+    return room.reshape(steps, frames * front_end.coefficients)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +133,14 @@ class Spotter:
         heard, events = self._decide(replace(heard, reports=reports))
         for event in (event for event in events if event.label == label):
             self._listener, self._running = self._new_listener(), True
-            self._lag = min(
-                (event.sample - event.end) // hop + HEAD_START_HOPS,
-                len(self._past),
-                longest_lag(settings),
-            )
+            self._lag = self._first_lag((event.sample - event.end) // hop)
         return heard, events
+
+    def _first_lag(self, hops_ago: int) -> int:
+        """After a wake phrase that ended so long ago. The oldest frame wins a tie."""
+        most = min(hops_ago + EARLY_HOPS, len(self._past), longest_lag(self._settings))
+        lags = range(most, max(hops_ago - LATE_HOPS, 1) - 1, -1)
+        return min(lags, key=lambda lag: self._past[-lag][0], default=most)
 
     def _commands(self, frame: Features, awake: bool) -> Heard:
         """A sentence that began in the wake window is followed to its end."""

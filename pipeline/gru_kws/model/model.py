@@ -16,7 +16,7 @@ from gru_kws.fixed.embedding import STEP_SAMPLES, Embedding
 from gru_kws.fixed.listener import Listener
 from gru_kws.fixed.matcher import Matcher
 from gru_kws.fixed.network import Network, RunNetwork
-from gru_kws.fixed.spotter import Spotter
+from gru_kws.fixed.spotter import Spotter, quiet_room
 from gru_kws.model.floating import FloatNetwork
 from gru_kws.model.migrations import LONGEST_WINDOW_MS
 from gru_kws.model.recipe import Preset, Recipe
@@ -297,6 +297,8 @@ class Model:
 
         def listener(part: Model) -> Listener:
             run = network(part) if network else part.network.stepper()
+            if part.wake_model:
+                run(quiet_room(part.recipe))
             return Listener(part.recipe, run, part.trained_words)
 
         wake = listener(self.wake_model) if self.wake_model else None
