@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import av
 import numpy as np
 import pytest
 
@@ -117,6 +118,45 @@ def test_takes_that_a_model_learned_from_are_not_scored(capsys):
     )
     with pytest.raises(KwsError, match="learned from all"):
         evaluate_set(engine, EvaluationSet(old))
+
+
+def saved_again(pcm, path, codec, rate, bits_per_second, gain):
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream(codec, rate=rate, layout="mono", bit_rate=bits_per_second)
+        frame = av.AudioFrame.from_ndarray(audio.to_pcm(gain * pcm[None, 37:]), "s16", "mono")
+        frame.sample_rate, frame.pts = RATE, 0
+        file.mux(stream.encode(frame) + stream.encode(None))
+    return Recording(path, "yes")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("quiet.wav", ("pcm_s16le", 44_100, 0, 0.1)),
+        ("phone.wav", ("pcm_mulaw", 8000, 0, 1.0)),
+        ("a.mp3", ("libmp3lame", 44_100, 64_000, 0.7)),
+        ("a.m4a", ("aac", 16_000, 32_000, 1.0)),
+        ("a.ogg", ("libopus", 48_000, 24_000, 1.0)),
+    ],
+)
+def test_nor_when_they_were_saved_again(data, tmp_path, name, settings):
+    """The same speaker's other takes of the same word still count."""
+    takes = corpus.clips(data / "own_voice/validation/01")[:50]
+    session = Recording(np.concatenate([each.pcm() for each in takes[::10]]))
+    model = replace(random_model(), metrics=learned.metrics(None, [session, *takes[1::10]]))
+    again = [
+        saved_again(each.pcm(), tmp_path / f"{at}{name}", *settings)
+        for at, each in enumerate(takes)
+    ]
+    left = EvaluationSet(again).without_learned(model).clips
+    assert [c.source for c in left] == [c.source for at, c in enumerate(again) if at % 10 > 1]
+
+
+def test_an_older_model_knows_its_takes_by_their_samples():
+    pcm = (np.arange(RATE) * 7919 % 9973).astype(np.int16)
+    older = replace(random_model(), metrics={"learned_takes": "QdVRtwY="})
+    known = learned.Takes(replace(older, metrics=learned.metrics(older, [Recording(take(0))])))
+    assert pcm in known and take(0) in known and take(1) not in known
 
 
 def test_nor_are_those_that_its_wake_network_learned_from():

@@ -110,10 +110,10 @@ class EvaluationSet:
 
     def without_learned(self, *models: Model) -> Self:
         """Without the clips that any of the models learned from."""
-        known = set[bytes]().union(*map(learned.of_model, models))
+        known = learned.Takes(*models)
         if self.with_learned or not (known and self.clips):
             return self
-        clips = [c for c in self.decoded().clips if learned.fingerprint(read_clip(c)) not in known]
+        clips = [c for c in self.decoded().clips if read_clip(c) not in known]
         if len(clips) == len(self.clips):
             return replace(self, clips=clips)
         if not clips:

@@ -41,8 +41,8 @@ def plan(own: Recipe, folders: Folders, base: Model, others: tuple[str, ...] = (
         return None
     given = [clip for clip in clips.train + clips.validation if not _is_set_aside(clip)]
     wrong, right = mistakes.try_clips(base, base.own_words, given)
-    known = learned.of_model(base)
-    new_takes = sum(t.word != UNKNOWN and learned.fingerprint(t.pcm) not in known for t in right)
+    known = learned.Takes(base)
+    new_takes = sum(t.word != UNKNOWN and t.pcm not in known for t in right)
     if new_takes > len(wrong) or len(given) > mistakes.MOST_CLIPS or not (wrong or others):
         return None
     taken = {trial.clip for trial in wrong}
