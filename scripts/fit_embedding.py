@@ -1,11 +1,12 @@
 """Fits what `new --takes` needs to a model's network, and stores it in the model's folder.
 
-Usage: fit_embedding.py MODEL DATA PHRASES
+Usage: fit_embedding.py MODEL DATA VOICES
 
 Run it again whenever the network changes. The embedding learns from the training data in DATA that
-one sound stays the same in noise, in a room and in another voice. The rule for a template's limit
-is then fitted on DATA's validation speech, and on the folders of takes below PHRASES: some hundred
-phrases that are not in that speech.
+one sound stays the same in noise, in a room and in another voice, and that it differs from the same
+speaker's other sounds. The rules for limits and thresholds are then fitted on DATA's validation
+speech, and on the takes in VOICES/SPEAKER/WORD: several people who each say twenty or more words,
+which are not in that speech, four times or more.
 """
 
 import sys
@@ -24,29 +25,35 @@ from gru_kws.data.audio import SAMPLE_RATE, Pcm
 from gru_kws.engines import open_engine
 from gru_kws.evaluation.backgrounds import background
 from gru_kws.evaluation.conditions import CLEAN, Condition, synthetic_response
-from gru_kws.evaluation.template_thresholds import PER_HOUR_AT_LIMIT
+from gru_kws.evaluation.template_thresholds import OTHER_WORDS_FIRING, PER_HOUR_AT_LIMIT
 from gru_kws.evaluation.trials import shuffled
 from gru_kws.fixed import detector, embedding, lesson, matcher
-from gru_kws.fixed.embedding import DIMENSIONS, STEP_SAMPLES, Embedding, Frames
+from gru_kws.fixed.embedding import DIMENSIONS, STEP_SAMPLES, Embedding, Frames, Template
 from gru_kws.fixed.network import STATE_BITS
 from gru_kws.model import folder
 from gru_kws.model.model import Model
 
-SNIPPETS, CLIPS_PER_WORD = 1200, 40
+SENTENCES, SNIPPETS_PER_SENTENCE, CLIPS_PER_WORD = 900, 4, 40
 GAP_STEPS = 13
 SHARES = {
     "speech in noise": 0.4,
     "speech in loud noise": 0.3,
-    "speech with a talker": 0.3,
+    "speech with a talker": 0.4,
     "speech in a room": 0.2,
-    "speech higher": 0.1,
-    "speech lower": 0.1,
-    "words in noise": 0.5,
-    "words in loud noise": 0.5,
-    "words with a talker": 0.4,
-    "words by another": 0.4,
+    "speech higher": 0.15,
+    "speech lower": 0.15,
+    "words in noise": 0.04,
+    "words in loud noise": 0.04,
+    "words with a talker": 0.04,
+    "words by another": 0.04,
 }
-BATCH, RIVALS, TEMPERATURE = 768, 1024, 0.08
+RUNS, RUN, STRIDE = 24, 32, 2
+"""A batch has so many runs of pairs. Those of a run of speech are nearly all by one speaker."""
+TEMPERATURE, OTHER_SPEAKERS_WEIGHT = 0.15, 0.3
+QUIET_COST, NOISE_SHARE = 6, 0.43
+"""A step's noise is this share of what noise has likely added to its cost, beyond a quiet room's.
+With more, a speaker's other words fire more often in noise than in quiet."""
+TAKES = 3
 TEMPLATES, PEAKS, PEAK_STEPS = 240, 12, 50
 STEPS_PER_HOUR = 3600 * SAMPLE_RATE / STEP_SAMPLES
 
@@ -103,27 +110,42 @@ def cores(takes: Sequence[States]) -> States:
     return np.concatenate([take[lesson.MARGIN_STEPS : -lesson.MARGIN_STEPS] for take in takes])
 
 
+def _mismatch(
+    first: keras.KerasTensor, second: keras.KerasTensor, mask: NDArray[np.float32] | float = 0
+) -> keras.KerasTensor:
+    """The cross-entropy of finding each vector's partner among those in its row."""
+    logits = ops.matmul(first, ops.swapaxes(second, 1, 2)) / TEMPERATURE - mask
+    return ops.mean(ops.logsumexp(logits, axis=2) - ops.sum(first * second, axis=2) / TEMPERATURE)
+
+
 def contrastive_loss(_: object, vectors: keras.KerasTensor) -> keras.KerasTensor:
-    """Of a batch that holds the first of each pair, then the second of each, and then rivals."""
-    first, second, rivals = ops.split(ops.normalize(vectors), [BATCH, 2 * BATCH])
-    against = ops.logsumexp(ops.matmul(first, ops.transpose(rivals)) / TEMPERATURE, axis=1)
-    return ops.mean(against - ops.sum(first * second, axis=1) / TEMPERATURE)
+    """Of a batch that holds the first of each pair, and then the second of each.
+
+    Against other speakers alone, a voice would count as much as what it says.
+    """
+    pair = ops.unstack(ops.reshape(ops.normalize(vectors), (2, RUNS, RUN, DIMENSIONS)))
+    neighbours = 100 * (np.eye(RUN, k=1, dtype=np.float32) + np.eye(RUN, k=-1, dtype=np.float32))
+    across = _mismatch(*(ops.swapaxes(each, 0, 1) for each in pair))
+    return _mismatch(pair[0], pair[1], neighbours) + OTHER_SPEAKERS_WEIGHT * across
 
 
 def projection(pairs: Pairs, steps: int) -> Embedding:
-    """It starts from the directions in which pairs differ least. Its rule is still empty."""
+    """It starts from the directions in which pairs differ least. Its rules are still empty."""
+    kinds, shares = list(pairs), np.array([SHARES[kind] for kind in pairs])
 
-    def drawn(count: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        shares = np.array([SHARES[kind] for kind in pairs])
-        counts = rng.multinomial(count, shares / shares.sum())
-        places = [rng.integers(len(a), size=n) for (a, _), n in zip(pairs.values(), counts)]  # noqa: B905
-        first, second = (
-            np.concatenate([pair[side][at] for pair, at in zip(pairs.values(), places)])  # noqa: B905
-            for side in (0, 1)
-        )
-        return first.astype(np.float32) / 2**STATE_BITS, second.astype(np.float32) / 2**STATE_BITS
+    def run(kind: str) -> list[States]:
+        count = len(pairs[kind][0])
+        if kind.startswith("words"):  # they are in the order of the words, not of the speakers
+            at = rng.integers(count, size=RUN)
+        else:
+            at = rng.integers(count - RUN * STRIDE) + STRIDE * np.arange(RUN)
+        return [side[at] for side in pairs[kind]]
 
-    first, second = drawn(50_000)
+    def drawn(runs: int) -> NDArray[np.float32]:
+        found = [run(kind) for kind in rng.choice(kinds, runs, p=shares / shares.sum())]
+        return np.concatenate(found, axis=1, dtype=np.float32) / np.float32(2**STATE_BITS)
+
+    first, second = drawn(1500)
     mean, (sizes, axes) = first.mean(axis=0), np.linalg.eigh(np.cov(first.T))
     damping = sizes.mean() / (20 * sizes + sizes.mean())
     whitening = (axes * np.sqrt((1 - damping) / sizes.clip(1e-9))).astype(np.float32)
@@ -134,7 +156,7 @@ def projection(pairs: Pairs, steps: int) -> Embedding:
     rate = keras.optimizers.schedules.PolynomialDecay(0.01, steps, 0)
     network.compile(keras.optimizers.Adam(rate, beta_2=0.99), contrastive_loss, jit_compile=False)
     for _ in range(steps):
-        batch = (np.concatenate([*drawn(BATCH), drawn(RIVALS)[0]]) - mean) @ whitening
+        batch = (np.concatenate(drawn(RUNS)) - mean) @ whitening
         network.train_on_batch(batch, np.zeros(len(batch), np.float32))
     kernel, bias = layer.get_weights()
     weights = whitening @ kernel
@@ -149,7 +171,26 @@ def projection(pairs: Pairs, steps: int) -> Embedding:
         np.zeros((embedding.COMMON_SOUNDS, DIMENSIONS), np.int8),
         np.zeros(embedding.RULE_TERMS, np.int16),
         np.ones(1, np.float32),
+        np.zeros(len(mean), np.int16),
+        np.zeros(1, np.int32),
+        np.ones(2, np.float32),
     )
+
+
+def with_noise(own: Embedding, pairs: Iterable[tuple[States, States]]) -> Embedding:
+    """A ridge regression, from the second state of each pair to its cost against the first."""
+    clean, noisy = (
+        np.concatenate([each[::2] for each in side]) for side in zip(*pairs, strict=True)
+    )
+    cosines = np.sum(own.frames(clean) / embedding.UNIT**2 * own.frames(noisy), axis=1)
+    wanted = NOISE_SHARE * (2**embedding.COST_BITS * (1 - cosines) - QUIET_COST)
+    inputs = embedding.operands(noisy).astype(np.float32)
+    inputs -= (mean := inputs.mean(axis=0, dtype=np.float64))
+    spread = inputs.T @ inputs / len(inputs) + np.eye(len(mean))
+    exact = np.linalg.solve(spread, (wanted - wanted.mean()) @ inputs / len(inputs))
+    weights = np.rint(exact * 2**embedding.NOISE_BITS).astype(np.int16)
+    bias = (wanted.mean() + 0.5) * 2**embedding.NOISE_BITS - mean @ weights
+    return replace(own, noise_weights=weights, noise_bias=np.array([bias], np.int32))
 
 
 def by_another(own: Embedding, takes: list[States], words: list[str]) -> tuple[States, States]:
@@ -162,14 +203,77 @@ def by_another(own: Embedding, takes: list[States], words: list[str]) -> tuple[S
     return np.concatenate(firsts), np.concatenate(seconds)
 
 
-def lowest_costs(rows: Frames, speech: Frames) -> NDArray[np.int16]:
-    """In speech [steps, streams, DIMENSIONS], the lowest cost of each stretch, in rising order."""
-    cells = np.full((len(rows), speech.shape[1]), matcher.UNREACHED, np.int16)
-    ends = np.empty(speech.shape[:2], np.int16)
-    for at, frames in enumerate(speech):
-        cells = matcher.advance(cells, embedding.costs(rows, frames))
-        ends[at] = cells[-1]
-    return np.sort(ends.reshape(-1, PEAK_STEPS, ends.shape[1]).min(axis=1), axis=None)[: 20 * PEAKS]
+@dataclass(frozen=True)
+class Streams:
+    """Sounds of one length, which are searched side by side: [steps, streams, ...]."""
+
+    frames: Frames
+    noises: NDArray[np.int16]
+
+    @classmethod
+    def of(cls, own: Embedding, states: States, steps: int) -> "Streams":
+        each = states[: len(states) // steps * steps].reshape(-1, steps, states.shape[1])
+        return cls(own.frames(each.swapaxes(0, 1)), own.noises(each.swapaxes(0, 1)))
+
+    def costs(self, phrase: Template) -> NDArray[np.int16]:
+        """Of the best match that ends at each step."""
+        cells = np.full((len(phrase.rows), self.frames.shape[1]), matcher.UNREACHED, np.int16)
+        ends = np.empty_like(self.noises)
+        for at, discounts in enumerate(matcher.discount(self.noises, phrase.noise)):
+            cells = matcher.advance(cells, embedding.costs(phrase.rows, self.frames[at], discounts))
+            ends[at] = cells[-1]
+        return ends
+
+    def lowest_costs(self, phrase: Template) -> NDArray[np.int16]:
+        """That of each stretch, in rising order."""
+        stretches = self.costs(phrase).reshape(-1, PEAK_STEPS, self.frames.shape[1])
+        return np.sort(stretches.min(axis=1), axis=None)[: 20 * PEAKS]
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """The phrase that the first takes of each word teach, and all the later takes."""
+
+    phrases: dict[Path, Template]
+    words: list[Path]
+    takes: Streams
+
+    @classmethod
+    def of(cls, model: Model, own: Embedding, place: Path) -> "Speaker":
+        paths = audio.recordings(place)
+        played = [creating.played(path) for path in paths]
+        steps = max(map(len, played)) // STEP_SAMPLES + 1
+        padded = (np.pad(pcm, (0, steps * STEP_SAMPLES - len(pcm))) for pcm in played)
+        states, heights = heard(model, [*padded, creating.GAP], sleep=False)
+        words, phrases, later = [path.parent for path in paths], {}, []
+        for word in dict.fromkeys(words):
+            takes = [number for number, each in enumerate(words) if each == word]
+            taught = lesson.Lesson(model.recipe.front_end, own)
+            for at in (take * steps + step for take in takes[:TAKES] for step in range(steps)):
+                taught.step(states[at], int(heights[at]))
+            if phrase := taught.template():
+                phrases[word] = phrase
+            later += takes[TAKES:]
+        rest = np.concatenate([states[take * steps :][:steps] for take in later])
+        return cls(phrases, [words[take] for take in later], Streams.of(own, rest, steps))
+
+    def other_words(self, own: Embedding, count: int) -> NDArray[np.float64]:
+        """With `count` phrases drawn at random, the lowest ratio of each take of another word."""
+        words, found = list(self.phrases), []
+        costs = [self.takes.costs(phrase).min(axis=0) for phrase in self.phrases.values()]
+        limits = [[own.template(phrase.rows).limit] for phrase in self.phrases.values()]
+        ratios = np.divide(costs, limits)
+        for _ in range(400):
+            drawn = rng.choice(len(words), count, replace=False)
+            taught = {words[number] for number in drawn}
+            found.append(ratios[drawn].min(axis=0)[[word not in taught for word in self.words]])
+        return np.concatenate(found)
+
+
+def with_own_voice(own: Embedding, speakers: list[Speaker]) -> Embedding:
+    ratios = [np.concatenate([each.other_words(own, n) for each in speakers]) for n in (1, 10)]
+    shares = [np.quantile(each, OTHER_WORDS_FIRING) for each in ratios]
+    return replace(own, own_voice=np.array(shares, np.float32))
 
 
 def centres(frames: Frames) -> Frames:
@@ -182,16 +286,14 @@ def centres(frames: Frames) -> Frames:
 
 
 def with_rule(
-    own: Embedding, phrases: list[Frames], more: list[Frames], states: States
+    own: Embedding, phrases: list[Template], more: list[Template], states: States
 ) -> Embedding:
     """A regression gives each limit up to a factor, which the phrases' false alarms then set."""
     own, templates = replace(own, common=centres(own.frames(states[::5]))), phrases + more
-    length = 4 * PEAK_STEPS
-    frames = own.frames(states[: len(states) // length * length]).reshape(-1, length, DIMENSIONS)
-    speech = np.ascontiguousarray(frames.swapaxes(0, 1))
-    lowest = np.array([lowest_costs(rows, speech) for rows in templates])
-    lengths = np.array([[len(rows)] for rows in templates])
-    terms = np.array([own.rule_terms(rows) for rows in templates])
+    speech = Streams.of(own, states, 4 * PEAK_STEPS)
+    lowest = np.array([speech.lowest_costs(each) for each in templates])
+    lengths = np.array([[len(each.rows)] for each in templates])
+    terms = np.array([own.rule_terms(each.rows) for each in templates])
     rule = np.linalg.lstsq(terms / lengths, (lowest[:, :PEAKS] / lengths).mean(axis=1))[0]
     ratios = np.sort((lowest / (terms @ rule)[:, None])[: len(phrases)], axis=None)
     allowed = round(PER_HOUR_AT_LIMIT * len(phrases) * len(states) / STEPS_PER_HOUR)
@@ -201,18 +303,20 @@ def with_rule(
 
 
 def snippets(data: Path) -> list[Pcm]:
-    """The beginnings of sentences, as long as phrases are."""
+    """Parts of sentences, as long as phrases are. Those of one sentence follow each other."""
     kinds = "speech/train", "more_speech/train/common-voice", "more_speech/train/speechocean762"
     recordings = [each for kind in kinds for each in shuffled(corpus.speech(data / kind))[:600]]
     found = []
-    for recording in shuffled(recordings)[:SNIPPETS]:
+    for recording in shuffled(recordings)[:SENTENCES]:
         pcm = recording.pcm()
-        start = levels.word_span(pcm)[0]
-        found.append(pcm[start : start + round(rng.uniform(0.6, 1.9) * SAMPLE_RATE)])
+        start, end = levels.word_span(pcm)
+        lengths = (rng.triangular(0.5, 0.5, 1.9, SNIPPETS_PER_SENTENCE) * SAMPLE_RATE).astype(int)
+        cuts = start + np.cumsum([0, *lengths])
+        found += np.split(pcm, cuts)[1 : max(np.sum(cuts <= end), 2)]
     return found
 
 
-def fitted(model: Model, data: Path, phrases: Path) -> Embedding:
+def fitted(model: Model, data: Path, voices: Path) -> Embedding:
     kinds = "noise/train", "more_noise/train/household", "more_noise/train/effects"
     noises = [each for kind in kinds for each in shuffled(corpus.noise(data / kind))[:250]]
     noise = Condition(noise=background(noises), snr_db=12)
@@ -243,32 +347,29 @@ def fitted(model: Model, data: Path, phrases: Path) -> Embedding:
     pairs = {kind: (clean[kind.split()[0]], cores(takes)) for kind, takes in changed.items()}
     labels = [clips[number].word for number in words.spans]
     pairs["words by another"] = by_another(projection(pairs, 50), word_takes, labels)
-    own = projection(pairs, 800)
+    noisy = [pair for kind, pair in pairs.items() if kind.endswith(("noise", "talker"))]
+    own = with_noise(projection(pairs, 800), [*noisy, *((each, each) for each in clean.values())])
 
     groups = [
         word_takes[at : at + 3]
         for at in range(0, len(labels) - 2, 3)
         if labels[at] == labels[at + 2]
     ]
-    voices = zip(changed["speech in a room"], changed["speech higher"], speech_takes, strict=True)
-    groups = shuffled(groups)[: TEMPLATES // 2] + [*map(list, voices)][: TEMPLATES // 2]
-    more = [lesson.mean_rows([own.frames(take) for take in group]) for group in groups]
-    said = []
-    for place in sorted({path.parent for path in audio.recordings(phrases)}):
-        recordings = [creating.played(path) for path in audio.recordings(place)[:3]]
-        taught = lesson.Lesson(model.recipe.front_end)
-        states, steps = heard(model, recordings, sleep=False)
-        for frame, level in zip(own.frames(states), steps.tolist(), strict=True):
-            taught.step(frame, level)
-        said += [] if (rows := taught.rows()) is None else [rows]
+    altered = zip(changed["speech in a room"], changed["speech higher"], speech_takes, strict=True)
+    groups = shuffled(groups)[: TEMPLATES // 2] + shuffled([*map(list, altered)])[: TEMPLATES // 2]
+    more = [own.template(lesson.mean_rows([*map(own.frames, group)])) for group in groups]
+    places = sorted({path.parents[1] for path in audio.recordings(voices)})
+    speakers = [Speaker.of(model, own, place) for place in places]
+    phrases = [phrase for speaker in speakers for phrase in speaker.phrases.values()]
     talk = corpus.speech(data / "speech/validation")
     talk += corpus.speech(data / "more_speech/validation/librispeech")
     chunks = (chunk for each in talk for chunk in each.chunks())
-    return with_rule(own, said, more, heard(model, chunks, sleep=True)[0])
+    own = with_rule(own, phrases, more, heard(model, chunks, sleep=True)[0])
+    return with_own_voice(own, speakers)
 
 
 if __name__ == "__main__":
-    place, data, phrases = map(Path, sys.argv[1:])
+    place, data, voices = map(Path, sys.argv[1:])
     keras.utils.set_random_seed(0)
     model = folder.load(place)
-    folder.save(replace(model, embedding=fitted(model, data, phrases)), place)
+    folder.save(replace(model, embedding=fitted(model, data, voices)), place)

@@ -18,7 +18,7 @@ from gru_kws.cost import profile
 from gru_kws.data import audio
 from gru_kws.engines import Trace, open_engine
 from gru_kws.fixed import embedding, lesson
-from gru_kws.fixed.embedding import DIMENSIONS, MAX_ROWS, Template
+from gru_kws.fixed.embedding import DIMENSIONS, MAX_NOISE, MAX_ROWS, Template
 from gru_kws.model.model import Model
 from gru_kws.targets import microphone, qemu, renode
 from gru_kws.targets.boards import load_board
@@ -94,6 +94,19 @@ def test_it_is_bit_exact(engine):
     assert (got.events, got.reports) == (expected.events, expected.reports)
 
 
+def test_it_is_bit_exact_with_noise_in_the_takes_and_in_the_stream():
+    noisy = {word: replace(own, noise=5) for word, own in mixed_model().recipe.learned.items()}
+    model = replace(
+        mixed_model(), recipe=mixed_model().recipe.model_copy(update={"learned": noisy})
+    )
+    sounds = [said(text, 3) for text in ("abracadabra", "banana")]
+    pcm = np.concatenate([with_pauses(sounds, 0.5, hiss)[0] for hiss in (0, 300, 1500)])
+    heard = model.spotter(sleep=False).process(pcm)
+    assert {0, 2, 8} <= set(model.embedding.noises(heard.states[heard.stepped]).tolist())
+    expected, got = (open_engine(engine, model).run(pcm) for engine in ("reference", "host"))
+    assert len(got.reports) > 3 and got.reports == expected.reports
+
+
 def test_the_device_makes_the_bytes_that_new_does(run, tmp_path):
     assert run(("T", lesson_audio("open sesame"))) == [f"1 1 1 x{door().hex()}"]
     assert packaging.files(mixed_model())["learned/LUZ.bin"][:4] == b"KWT1"
@@ -112,12 +125,13 @@ def test_a_lesson_of_any_sounds_equals_the_integer_model(run, seed):
     sounds = [said(str(text), int(rng.integers(3))) * rng.uniform(0.05, 4) for text in texts]
     sounds = [each[: rng.choice([1500, 3000, 10**6, 10**6, 10**6])] for each in sounds]
     pcm = with_pauses(sounds, 0.55, (0, 20, 200)[seed])[0]
-    heard, own = model.spotter(sleep=False).process(pcm), lesson.Lesson(model.recipe.front_end)
-    frames = model.embedding.frames(heard.states[heard.stepped])
-    steps = map(own.step, frames, lesson.step_levels(heard.features, heard.stepped).tolist())
+    heard = model.spotter(sleep=False).process(pcm)
+    own = lesson.Lesson(model.recipe.front_end, model.embedding)
+    levels = lesson.step_levels(heard.features, heard.stepped).tolist()
+    steps = map(own.step, heard.states[heard.stepped], levels)
     verdicts, expected = [f"{verdict:d} " for verdict in steps if verdict], b""
-    if (rows := own.rows()) is not None:
-        learned = {"learned": {"name": model.embedding.template(rows), "<i>other": Template()}}
+    if template := own.template():
+        learned = {"learned": {"name": template, "<i>other": Template()}}
         taught = replace(model, recipe=model.recipe.model_copy(update=learned))
         expected = learning.phrase_bytes(taught, "name")
     assert len(set(verdicts)) > 1
@@ -130,7 +144,7 @@ def test_damaged_and_foreign_bytes_are_refused_and_change_nothing(run):
     cut = [good[:size] for size in range(1, len(good), 7)]
     ours, rows = good[12:28], good[32:]
     heads = [(0, 9), (6, 9), (MAX_ROWS + 4, 9), (65535, 9), (good[28], 0), (good[28], 65535)]
-    heads += [(good[28] + 4, 9), (good[28] - 4, 9)]
+    heads += [(good[28] + 4, 9), (good[28] - 4, 9), (good[28] + (MAX_NOISE + 1 << 8), 9)]
     forged = [sealed(b"KWT1", ours + struct.pack("<2H", *head) + rows) for head in heads]
     bad = [*flipped, *cut, *forged, b"\xff" * 2048, sealed(b"KWP2", good[12:])]
     foreign = sealed(b"KWT1", b"0" * 16 + good[28:])

@@ -1,5 +1,6 @@
 """`new --takes` and `--learn`, as a user meets them."""
 
+import hashlib
 import json
 import subprocess
 import sys
@@ -8,14 +9,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import gru_kws
 from gru_kws.codegen import library
-from gru_kws.data import audio
+from gru_kws.creating.new import new_model
+from gru_kws.data import audio, corpus
+from gru_kws.data.corpus import Recording
 from gru_kws.engines import open_engine
 from gru_kws.errors import KwsError
+from gru_kws.evaluation.backgrounds import background
+from gru_kws.evaluation.conditions import Condition
+from gru_kws.evaluation.evaluation_set import EvaluationSet
+from gru_kws.evaluation.events import score_detections
+from gru_kws.evaluation.streams import run_clips
 from gru_kws.listen import clips, live
 from gru_kws.listen.capture import Block
+from gru_kws.model.recipe import Recipe
 from speakers import needs_voices, said, with_pauses
 from spoken import heard
 from taught import TEACHING, mixed_model, take, talk, untaught_model, write_takes
@@ -59,6 +69,48 @@ def test_the_model_folder_keeps_the_phrases_and_notices_damage(tmp_path):
     (tmp_path / "learned.json").write_text("{}")
     with pytest.raises(KwsError, match=r"learned\.json is damaged"):
         gru_kws.load(tmp_path)
+
+
+def test_a_folder_from_before_the_noise_estimate_opens(tmp_path):
+    now, old = mixed_model(), tmp_path / "old"
+    gru_kws.save(now, old)
+    tensors = {
+        name: getattr(now.embedding, name)
+        for name in ("weights", "bias", "common", "rule", "steepness")
+    }
+    table = {word: [own.limit, own.data.hex()] for word, own in now.recipe.learned.items()}
+    index = json.loads((old / "model.json").read_text())
+    for name, content in (
+        ("embedding.safetensors", safetensors.numpy.save(tensors)),
+        ("learned.json", json.dumps(table).encode()),
+    ):
+        (old / name).write_bytes(content)
+        index["sha256"][name] = hashlib.sha256(content).hexdigest()
+    (old / "model.json").write_text(json.dumps(index))
+    model = gru_kws.load(old)
+    assert model.embedding_id == now.embedding_id and not model.embedding.noise_weights.any()
+    assert [e.word for e in heard(model, talk("abracadabra", "banana")[0])] == ["Zauberer", "luz"]
+
+
+def test_a_speakers_other_words_seldom_fire_and_the_taught_ones_do(data):
+    fired, hits, in_noise = [], [], []
+    noise = Condition(noise=background(corpus.noise(data / "noise/train")[:40]), snr_db=10)
+    for number, speaker in enumerate(sorted((data / "own_voice/validation").iterdir())):
+        own = {word.name: audio.recordings(word) for word in sorted(speaker.iterdir())}
+        taught = {word: own.pop(word) for word in list(own)[number % 4 :: 4]}
+        engine = open_engine("host", new_model(None, said={w: p[:3] for w, p in taught.items()}))
+        others = [Recording(path) for paths in own.values() for path in paths[-2:]]
+        again = [Recording(path, word) for word, paths in taught.items() for path in paths[-4:]]
+        fired.append(score_detections(run_clips(engine, others)).fired)
+        hits.append(score_detections(run_clips(engine, again)).hit)
+        in_noise.append(score_detections(run_clips(engine, again, noise)).hit)
+    assert np.mean(fired) < 0.045 and np.mean(hits) > 0.9 and np.mean(in_noise) > 0.62
+
+
+def test_evaluate_leaves_out_the_takes_that_were_used(tmp_path):
+    folder = write_takes(tmp_path, {"door": [take("open sesame"), *[take("banana")] * 2]})
+    data = EvaluationSet.read(clips=[folder]).without_learned(gru_kws.new(takes=folder))
+    assert [clip.name for clip in data.clips] == ["door/1.wav"]
 
 
 def test_it_names_each_take_that_it_does_not_use(tmp_path):
@@ -129,6 +181,16 @@ def test_a_smaller_budget_raises_the_threshold(cli, tmp_path):
     usual, strict = phrase(0.5), phrase(0.02)
     assert usual["threshold"] < strict["threshold"]
     assert 0.01 < strict["false_alarms_per_hour"] <= 0.02
+
+
+def test_the_more_phrases_are_listened_for_the_higher_their_thresholds():
+    """The device's lessons share these thresholds. A large budget does not lower them."""
+    loose = Recipe(budget={"false_alarms_per_hour": 1000})
+    few, many = (
+        new_model(None, recipe=loose, said=dict.fromkeys(names, ())).thresholds[0]
+        for names in ("abc", "abcdefghij")
+    )
+    assert few < many == gru_kws.new(learn=list("abcdefghij")).thresholds[0]
 
 
 def test_a_spotter_learns_while_it_runs():

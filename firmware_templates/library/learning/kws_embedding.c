@@ -115,14 +115,17 @@ void kws_to_unit(const int32_t *values, kws_vector_t *vector) {
   }
 }
 
-void kws_embed(const kws_network_t *network, kws_vector_t *frame) {
+uint8_t kws_embed(const kws_network_t *network, kws_vector_t *frame) {
   int32_t sums[KWS_DIMENSIONS];
   memcpy(sums, kws_embedding_bias, sizeof sums);
+  int32_t noise = kws_noise_bias;
   for (size_t first = 0; first < KWS_STATE_SIZE; first += KWS_DIMENSIONS) {
     kws_operand_t x;
     UNROLLED
     for (size_t i = 0; i < KWS_DIMENSIONS; i++) {
-      set_value(&x, i, network->state[first + i] >> (KWS_STATE_BITS - KWS_OPERAND_BITS));
+      const int32_t value = network->state[first + i] >> (KWS_STATE_BITS - KWS_OPERAND_BITS);
+      set_value(&x, i, value);
+      noise += kws_noise_weights[first + i] * value;
     }
     const kws_vector_t *rows = (const kws_vector_t *)kws_embedding_weights + first;
     KWS_ROLLED
@@ -131,4 +134,6 @@ void kws_embed(const kws_network_t *network, kws_vector_t *frame) {
     }
   }
   kws_to_unit(sums, frame);
+  noise >>= KWS_NOISE_BITS;
+  return (uint8_t)(noise < 0 ? 0 : noise > KWS_MAX_NOISE ? KWS_MAX_NOISE : noise);
 }

@@ -25,7 +25,7 @@ static int align(kws_lesson_t *lesson, const kws_stored_take_t *of_rows,
   for (int at = 0; at < take->length; at++) {
     kws_operand_t frame;
     kws_to_operand(&take->frames[at], &frame);
-    kws_advance(&frame, of_rows->frames + KWS_MARGIN_STEPS, length, cells,
+    kws_advance(&frame, of_rows->frames + KWS_MARGIN_STEPS, length, 0, cells,
                 lesson->work.between.moves[at]);
     if (cells[length - 1] < least) {
       least = cells[length - 1];
@@ -190,14 +190,16 @@ static void keep_last(kws_lesson_t *lesson, size_t steps) {
   const size_t first = lesson->steps - steps;
   memmove(lesson->work.heard, lesson->work.heard + first, steps * sizeof(kws_vector_t));
   memmove(lesson->levels, lesson->levels + first, steps * sizeof(int16_t));
+  memmove(lesson->noises, lesson->noises + first, steps);
   lesson->steps = (uint8_t)steps;
 }
 
-static kws_take_t step(kws_lesson_t *lesson, const kws_vector_t *frame) {
+static kws_take_t step(kws_lesson_t *lesson, const kws_matcher_t *matcher) {
   if (lesson->steps == KWS_HEARD_STEPS) {
     keep_last(lesson, KWS_HEARD_STEPS - 1);
   }
-  lesson->work.heard[lesson->steps] = *frame;
+  lesson->work.heard[lesson->steps] = matcher->frame;
+  lesson->noises[lesson->steps] = matcher->noise;
   lesson->levels[lesson->steps++] = lesson->level;
   lesson->level = QUIETEST;
   sound_t sound = {KWS_TAKE_NONE, 0, 0};
@@ -209,6 +211,10 @@ static kws_take_t step(kws_lesson_t *lesson, const kws_vector_t *frame) {
     take->length = (uint8_t)(sound.end - sound.first + 2 * KWS_MARGIN_STEPS);
     memcpy(take->frames, lesson->work.heard + sound.first - KWS_MARGIN_STEPS,
            take->length * sizeof(kws_vector_t));
+    take->noise = 0;
+    for (int at = sound.first; at < sound.end; at++) {
+      take->noise = (uint16_t)(take->noise + lesson->noises[at]);
+    }
   }
   keep_last(lesson, KWS_ROOM_STEPS);
   return sound.verdict == KWS_TAKE_GOOD ? compare(lesson) : sound.verdict;
@@ -234,7 +240,7 @@ kws_take_t kws_lesson_process(kws_lesson_t *lesson, kws_state_t *state, const in
       const int level = kws_listener_frame(&state->listener)[0] >> KWS_LEVEL_BITS;
       lesson->level = (int16_t)higher(lesson->level, level);
       const kws_take_t now =
-          state->listener.stepped ? step(lesson, &state->matcher.frame) : KWS_TAKE_NONE;
+          state->listener.stepped ? step(lesson, &state->matcher) : KWS_TAKE_NONE;
       verdict = now ? now : verdict;
     }
   }
@@ -256,7 +262,7 @@ static int rarity(const kws_vector_t *row) {
     int32_t products[4];
     kws_products(&x, (const kws_vector_t *)kws_common_sounds + first, 4, products);
     for (size_t i = 0; i < 4; i++) {
-      least = lower(least, (int)kws_cost(products[i]));
+      least = lower(least, (int)kws_cost(products[i], 0));
     }
   }
   return least;
@@ -273,6 +279,16 @@ static uint16_t limit_of(const kws_vector_t *rows, int length) {
   }
   return (uint16_t)lower(higher(sum >> KWS_RULE_BITS, length * KWS_LOWEST_LIMIT),
                          length * KWS_HIGHEST_LIMIT);
+}
+
+static uint8_t mean_noise(const kws_stored_take_t *const *takes, size_t count) {
+  int sum = 0;
+  int steps = 0;
+  for (size_t take = 0; take < count; take++) {
+    sum += takes[take]->noise;
+    steps += takes[take]->length - 2 * KWS_MARGIN_STEPS;
+  }
+  return (uint8_t)((sum + steps / 2) / steps);
 }
 
 size_t kws_lesson_finish(kws_lesson_t *lesson, kws_learned_t *learned) {
@@ -298,7 +314,8 @@ size_t kws_lesson_finish(kws_lesson_t *lesson, kws_learned_t *learned) {
   lesson->steps = 0; /* the moves have replaced what was heard */
 
   memset(learned, 0, sizeof *learned);
-  learned->length = (uint16_t)(takes[count / 2]->length - 2 * KWS_MARGIN_STEPS);
+  learned->length = (uint8_t)(takes[count / 2]->length - 2 * KWS_MARGIN_STEPS);
+  learned->noise = mean_noise(takes, count);
   for (size_t row = 0; row < learned->length; row++) {
     int32_t sums[KWS_DIMENSIONS] = {0};
     for (size_t take = 0; take < count; take++) {
@@ -320,7 +337,8 @@ static kws_load_result_t read_template(const uint8_t *bytes, size_t size, kws_te
   struct {
     kws_seal_t seal;
     char embedding_id[KWS_ID_LENGTH];
-    uint16_t length, limit;
+    uint8_t length, noise;
+    uint16_t limit;
   } header;
   const kws_load_result_t result = kws_file_open(bytes, &size, MAGIC, &header, sizeof header);
   if (result != KWS_TABLE_LOADED) {
@@ -330,11 +348,12 @@ static kws_load_result_t read_template(const uint8_t *bytes, size_t size, kws_te
     return KWS_TABLE_FOR_ANOTHER_MODEL;
   }
   if (header.length < KWS_MIN_ROWS || header.length > KWS_MAX_ROWS || !header.limit ||
-      header.limit > header.length * KWS_HIGHEST_LIMIT || size != size_of(header.length)) {
+      header.limit > header.length * KWS_HIGHEST_LIMIT || header.noise > KWS_MAX_NOISE ||
+      size != size_of(header.length)) {
     return KWS_TABLE_DAMAGED;
   }
   const void *rows = bytes + HEADER_BYTES;
-  *found = (kws_template_t){rows, header.length, header.limit};
+  *found = (kws_template_t){rows, header.length, header.noise, header.limit};
   return KWS_TABLE_LOADED;
 }
 

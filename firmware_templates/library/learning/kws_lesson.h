@@ -33,6 +33,7 @@ typedef enum {
 
 typedef struct {
   kws_vector_t frames[KWS_TAKE_STEPS];
+  uint16_t noise; /* the sum over its steps, without the margins */
   uint8_t length;
   uint8_t group; /* that of the take that is most like it; the largest group is the phrase */
 } kws_stored_take_t;
@@ -48,6 +49,7 @@ typedef struct {
     } between;
   } work;
   int16_t levels[KWS_HEARD_STEPS];
+  uint8_t noises[KWS_HEARD_STEPS];
   int16_t level; /* the highest since the last step */
   uint8_t steps, take_count;
 } kws_lesson_t;
@@ -56,7 +58,8 @@ typedef struct {
 typedef struct {
   uint32_t magic, size, crc;
   char embedding_id[16];
-  uint16_t length, limit;
+  uint8_t length, noise;
+  uint16_t limit;
   kws_vector_t rows[KWS_MAX_ROWS];
 } kws_learned_t;
 

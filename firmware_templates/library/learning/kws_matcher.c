@@ -34,12 +34,18 @@ static uint32_t to_beat(const kws_matcher_t *matcher, uint32_t length) {
   return length + KWS_LONGER_ROWS <= best_length(matcher) ? ratio * 4 / 5 : ratio;
 }
 
+/* From the noise of a step and of a template. */
+static int32_t discount(int32_t heard, int32_t taught) {
+  return heard + taught / 2 - 2 * kws_lower(heard, taught);
+}
+
 KWS_OUT_OF_LINE void advance(kws_matcher_t *matcher, size_t first, size_t end) {
   kws_operand_t frame;
   kws_to_operand(&matcher->frame, &frame);
   for (size_t phrase = first; phrase < end; phrase++) {
     const kws_template_t *own = &matcher->templates[phrase];
-    kws_advance(&frame, own->rows, own->length, matcher->cells[phrase], NULL);
+    kws_advance(&frame, own->rows, own->length, discount(matcher->noise, own->noise),
+                matcher->cells[phrase], NULL);
   }
 }
 
@@ -105,7 +111,7 @@ void kws_matcher_hop(kws_matcher_t *matcher, const kws_network_t *network, bool 
   const bool completes = matcher->half_done;
   matcher->half_done = network != NULL;
   if (network) {
-    kws_embed(network, &matcher->frame);
+    matcher->noise = kws_embed(network, &matcher->frame);
     advance(matcher, 0, KWS_EARLY_PHRASES);
   } else if (completes) {
     advance(matcher, KWS_EARLY_PHRASES, KWS_LEARNED);

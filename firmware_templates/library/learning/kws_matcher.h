@@ -22,6 +22,7 @@ typedef struct {
   /* For each row, the cost of the best path that has just reached it. */
   uint16_t cells[KWS_LEARNED][KWS_MAX_ROWS];
   kws_match_t report;
+  uint8_t noise;  /* of the last step */
   bool half_done; /* the work of a step is spread over two hops */
   struct {
     uint16_t ratio; /* of its cost to its limit; KWS_WORST_RATIO if there is none */
@@ -48,14 +49,14 @@ static inline int32_t kws_lower(int32_t a, int32_t b) {
 /* Takes the cells of a template one step on, in which a path moves by none, one or two rows. It
  * notes that number for each row in `moves`, unless that is NULL. */
 static inline void kws_advance(const kws_operand_t *frame, const kws_vector_t *rows, size_t length,
-                               uint16_t *cells, uint8_t *moves) {
+                               int32_t discount, uint16_t *cells, uint8_t *moves) {
   int32_t products[KWS_MAX_ROWS];
   kws_products(frame, rows, length, products);
   int32_t one_before = 0;
   int32_t skipped = KWS_UNREACHED; /* a path that has passed over the row before */
   KWS_BY_EIGHTS
   for (size_t row = 0; row < length; row++) {
-    const int32_t cost = kws_cost(products[row]);
+    const int32_t cost = kws_cost(products[row], discount);
     const int32_t own = cells[row];
     const int32_t staying = own - (cost >> 2);
     const int32_t moved = kws_lower(skipped, one_before);

@@ -20,14 +20,14 @@ _FILES = in_library(
 )
 _CONSTANTS = {
     embedding: "DIMENSIONS UNIT OPERAND_BITS COST_BITS COST_SHIFT MAX_COST MIN_ROWS MAX_ROWS "
-    "COMMON_SOUNDS RULE_BITS RULE_TERMS LOWEST_LIMIT HIGHEST_LIMIT",
+    "COMMON_SOUNDS RULE_BITS RULE_TERMS LOWEST_LIMIT HIGHEST_LIMIT NOISE_BITS MAX_NOISE",
     matcher: "UNREACHED SKIP_COST RATIO_BITS AT_LIMIT BEST_RATIO WORST_RATIO WAIT_STEPS "
     "LATE_STEPS TAIL_STEPS LONGER_ROWS",
     lesson: "MIN_TAKES MAX_TAKES TAKE_PAUSE_STEPS MARGIN_STEPS HEARD_STEPS ROOM_STEPS STEADY_DB "
     "ROOM_DB RANGE_DB ECHO_DB RISE_DB ABOVE_ROOM_DB FLAT_DB CLEAR_DB CLICK_STEPS SHORT_STEPS "
     "UNLIKE_COST MIXED_TAKES",
 }
-_CYCLES_PER_UNIT, _CYCLES_PER_PHRASE, _CYCLES_PER_ROW = 62, 150, 68
+_CYCLES_PER_UNIT, _CYCLES_PER_PHRASE, _CYCLES_PER_ROW = 65, 160, 68
 """Modelled on the Cortex-M4: for each unit of the network, each phrase and each of its rows."""
 _CYCLES_TO_REPORT_PER_ROW = 16
 
@@ -63,7 +63,7 @@ def _padded(own: Template) -> bytes:
 def phrase_bytes(model: Model, word: str) -> bytes:
     """A kws_learned_t, as kws_lesson_finish writes it."""
     own = model.recipe.learned[word]
-    header = model.embedding_id.encode() + struct.pack("<2H", len(own.rows), own.limit)
+    header = model.embedding_id.encode() + struct.pack("<2BH", len(own.rows), own.noise, own.limit)
     return sealed(_MAGIC, header + _padded(own))
 
 

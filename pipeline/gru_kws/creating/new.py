@@ -87,7 +87,8 @@ def _choices(model: Model, base: Model, trained: Mapping[str, float]) -> list[Ch
     for word in recipe.learned:
         assert model.embedding
         per_hour = each if word in always else None
-        choices[word] = template_thresholds.choose(model.embedding, per_hour)
+        at_once = len(always) - count if word in always else len(recipe.learned)
+        choices[word] = template_thresholds.choose(model.embedding, per_hour, at_once)
     return [choices[word] for word in recipe.words]
 
 
@@ -181,8 +182,9 @@ def new_model(
     figures = {
         "phrases": [asdict(phrase) for phrase in found],
         "notes": compiled.notes + taught.notes,
+        **learned.metrics(base, taught.used),
     }
-    model = model.with_metrics(figures | learned.metrics(base), "the base model's stored outputs")
+    model = model.with_metrics(figures, "the base model's stored outputs")
     return replace(model, card=_card(model, base))
 
 

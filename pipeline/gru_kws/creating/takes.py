@@ -9,6 +9,7 @@ import numpy as np
 
 from gru_kws.data import audio, levels
 from gru_kws.data.audio import SAMPLE_RATE, Pcm
+from gru_kws.data.corpus import Recording
 from gru_kws.data.folders import visible
 from gru_kws.data.labels import SILENCE, UNKNOWN, nfc, word_key
 from gru_kws.data.takes import clipped
@@ -39,6 +40,7 @@ Takes = Mapping[str, Sequence[Path]]
 class Learned:
     templates: dict[str, Template] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    used: list[Recording] = field(default_factory=list)
 
 
 def gather(folder: Path | None, later: Sequence[str] = ()) -> Takes:
@@ -74,18 +76,18 @@ def _is_clipped(pcm: Pcm) -> bool:
     return clipped(pcm[slice(*levels.word_span(pcm))])
 
 
-def _template(base: Model, phrase: str, files: Sequence[Path]) -> tuple[Template, list[str]]:
-    """It also says why any recording is not used."""
+def _learn_one(base: Model, phrase: str, files: Sequence[Path]) -> Learned:
+    """Its notes say why any recording is not used."""
     assert base.embedding
-    recordings, own = [played(path) for path in files], Lesson(base.recipe.front_end)
+    recordings = [played(path) for path in files]
+    own = Lesson(base.recipe.front_end, base.embedding)
     heard = base.spotter(sleep=False).process(np.concatenate(recordings))
-    frames = base.embedding.frames(heard.states[heard.stepped])
     samples = np.flatnonzero(heard.stepped) * base.recipe.front_end.hop
     places = np.cumsum([len(each) for each in recordings]).searchsorted(samples).tolist()
     step_levels = lesson.step_levels(heard.features, heard.stepped).tolist()
     verdicts, kept = [Verdict.NONE] * len(files), []
-    for place, frame, level in zip(places, frames, step_levels, strict=True):
-        if (verdict := own.step(frame, level)) in (Verdict.GOOD, Verdict.UNLIKE):
+    for place, state, level in zip(places, heard.states[heard.stepped], step_levels, strict=True):
+        if (verdict := own.step(state, level)) in (Verdict.GOOD, Verdict.UNLIKE):
             kept.append(place)
         elif verdict:
             verdicts[place] = verdict
@@ -96,7 +98,7 @@ def _template(base: Model, phrase: str, files: Sequence[Path]) -> tuple[Template
         for at in range(last + 1)
         if at not in used
     ]
-    if (rows := own.rows()) is None:
+    if (template := own.template()) is None:
         raise KwsError(
             f"{phrase!r} needs {MIN_TAKES} good takes that agree, and has {own.agreeing}"
             + "".join(f"; {fault}" for fault in faults[:MAX_TAKES])
@@ -114,7 +116,7 @@ def _template(base: Model, phrase: str, files: Sequence[Path]) -> tuple[Template
         )
     if last < len(files) - 1:
         notes.append(f"{phrase!r} is learned from its first {MAX_TAKES} good takes.")
-    return base.embedding.template(rows), notes
+    return Learned({phrase: template}, notes, [Recording(files[at]) for at in sorted(used)])
 
 
 def _alike(templates: Mapping[str, Template]) -> list[str]:
@@ -129,9 +131,9 @@ def _alike(templates: Mapping[str, Template]) -> list[str]:
 def learn(base: Model, takes: Takes) -> Learned:
     if takes and not base.embedding:
         raise KwsError("that model's network cannot learn phrases from takes: leave out --from")
-    templates, notes = dict.fromkeys(takes, Template()), []
-    for phrase, files in takes.items():
-        if files:
-            templates[phrase], faults = _template(base, phrase, files)
-            notes += faults
-    return Learned(templates, notes + _alike(templates))
+    templates, notes, used = dict.fromkeys(takes, Template()), [], []
+    for own in (_learn_one(base, phrase, files) for phrase, files in takes.items() if files):
+        templates |= own.templates
+        notes += own.notes
+        used += own.used
+    return Learned(templates, notes + _alike(templates), used)

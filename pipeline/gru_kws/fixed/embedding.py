@@ -21,6 +21,8 @@ MIN_ROWS, MAX_ROWS = 7, 48
 RULE_BITS, RULE_TERMS = 8, DIMENSIONS + 3
 LOWEST_LIMIT, HIGHEST_LIMIT = 20, 80
 """Per row."""
+NOISE_BITS, MAX_NOISE = 14, 15
+"""A step's noise is in the units of a cost, and is 0 in a quiet room."""
 _SCALED_BITS = 12
 
 
@@ -29,16 +31,18 @@ class Template:
     """A learned phrase, or with no rows the place for one that the device will learn.
 
     `limit` is the cost of a whole match at which it is as often a false alarm as any other phrase.
+    `noise` is the mean of its takes' steps.
     """
 
     data: bytes = b""
     limit: int = 0
+    noise: int = 0
 
     def __post_init__(self) -> None:
         rows, rest = divmod(len(self.data), DIMENSIONS)
         fits = MIN_ROWS <= rows <= MAX_ROWS and 0 < self.limit <= rows * HIGHEST_LIMIT
-        if self.data and (rest or not fits):
-            raise KwsError("a learned phrase has an impossible length or limit")
+        if self.data and (rest or not fits or not 0 <= self.noise <= MAX_NOISE):
+            raise KwsError("a learned phrase has an impossible length, limit or noise")
 
     @property
     def rows(self) -> Frames:
@@ -53,6 +57,10 @@ def to_unit(vectors: NDArray[np.integer]) -> Frames:
     return np.asarray((wide * ((UNIT << 16) // np.maximum(length, 1)) + (1 << 15)) >> 16, np.int8)
 
 
+def operands(states: NDArray[np.int32]) -> NDArray[np.int32]:
+    return states >> (STATE_BITS - OPERAND_BITS)
+
+
 def in_q8(rows: NDArray[np.int8]) -> NDArray[np.float64]:
     """The values that a product uses. Each odd one is read together with the byte before it, which
     adds less than 1 to it and saves the C from unpacking it. Floats hold every product exactly."""
@@ -61,10 +69,11 @@ def in_q8(rows: NDArray[np.int8]) -> NDArray[np.float64]:
     return values
 
 
-def costs(frames: Frames, rows: Frames) -> NDArray[np.int16]:
-    """[..., rows]: 1 minus the cosine of each frame with each row."""
+def costs(frames: Frames, rows: Frames, discount: NDArray[np.int16] | int = 0) -> NDArray[np.int16]:
+    """[..., rows]: 1 minus the cosine of each frame with each row, less the discount."""
     products = (frames @ in_q8(rows).T).astype(np.int32)
-    return np.asarray(((1 << COST_BITS) - (products >> COST_SHIFT)).clip(0, MAX_COST), np.int16)
+    exact = (1 << COST_BITS) - discount - (products >> COST_SHIFT)
+    return np.asarray(exact.clip(0, MAX_COST), np.int16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,36 +89,52 @@ class Embedding:
     """A template's limit is linear in its `rule_terms`."""
     steepness: NDArray[np.float32]
     """[1]. A limit that is 1% higher gives so many percent more false alarms."""
+    noise_weights: NDArray[np.int16]
+    """[the units of all layers]."""
+    noise_bias: NDArray[np.int32]
+    """[1]."""
+    own_voice: NDArray[np.float32]
+    """[2]: the share of their limits that keeps a speaker's other words from firing one phrase,
+    and any of ten."""
 
     def __post_init__(self) -> None:
         units = self.weights.size // DIMENSIONS**2 * DIMENSIONS
-        kinds = "int8", "int32", "int8", "int16", "float32"
+        kinds = "int8", "int32", "int8", "int16", "float32", "int16", "int32", "float32"
         shapes = (
             (DIMENSIONS, units),
             (DIMENSIONS,),
             (COMMON_SOUNDS, DIMENSIONS),
             (RULE_TERMS,),
             (1,),
+            (units,),
+            (1,),
+            (2,),
         )
         found = [(each.dtype.name, each.shape) for each in vars(self).values()]
-        if found != list(zip(kinds, shapes, strict=True)) or not 1 <= self.steepness[0] <= 100:
+        if found != list(zip(kinds, shapes, strict=True)):
             raise KwsError("the embedding has a wrong shape")
-        largest = np.abs(in_q8(self.weights)).sum(axis=1) * 2**OPERAND_BITS + np.abs(
-            1.0 * self.bias
-        )
+        if not (1 <= self.steepness[0] <= 100 and 0 < self.own_voice[1] <= self.own_voice[0] <= 2):
+            raise KwsError("the embedding has an impossible rule for thresholds")
+        weights = np.vstack([in_q8(self.weights), self.noise_weights])
+        bias = np.append(1.0 * self.bias, self.noise_bias)
+        largest = np.abs(weights).sum(axis=1) * 2**OPERAND_BITS + np.abs(bias)
         if largest.max() >= 2**31 or np.abs(1.0 * self.rule).sum() * MAX_ROWS * MAX_COST >= 2**31:
             raise KwsError("the embedding could overflow")
 
     def frames(self, states: NDArray[np.int32]) -> Frames:
         """From the network's state after each step."""
-        operands = states >> (STATE_BITS - OPERAND_BITS)
-        return to_unit((operands @ in_q8(self.weights).T).astype(np.int64) + self.bias)
+        return to_unit((operands(states) @ in_q8(self.weights).T).astype(np.int64) + self.bias)
 
-    def template(self, rows: Frames) -> Template:
+    def noises(self, states: NDArray[np.int32]) -> NDArray[np.int16]:
+        """How much other sound the network hears behind each step."""
+        sums = operands(states) @ self.noise_weights + self.noise_bias
+        return np.asarray((sums >> NOISE_BITS).clip(0, MAX_NOISE), np.int16)
+
+    def template(self, rows: Frames, noise: int = 0) -> Template:
         count = len(rows)
         limit = int(self.rule_terms(rows) @ self.rule) >> RULE_BITS
         limit = min(max(limit, count * LOWEST_LIMIT), count * HIGHEST_LIMIT)
-        return Template(rows.tobytes(), limit)
+        return Template(rows.tobytes(), limit, noise)
 
     def rule_terms(self, rows: Frames) -> NDArray[np.int64]:
         """The sum of the rows, how far they are from ordinary talk, their count, and a constant."""

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from gru_kws.fixed import embedding, frontend, matcher
-from gru_kws.fixed.embedding import MAX_ROWS, MIN_ROWS, Frames
+from gru_kws.fixed.embedding import MAX_ROWS, MIN_ROWS, Embedding, Frames, Template
 from gru_kws.fixed.matcher import LATE_STEPS, TAIL_STEPS
 from gru_kws.fixed.prominence import QUIETEST, levels_of
 from gru_kws.fixed.settings import FrontEnd
@@ -120,10 +120,10 @@ def step_levels(features: NDArray[np.int16], stepped: NDArray[np.bool_]) -> NDAr
 class Lesson:
     """A take joins the group of the take that is most like it. The largest group is the phrase."""
 
-    def __init__(self, front_end: FrontEnd) -> None:
-        self._silent = silent_level(front_end)
-        self._frames, self._levels = list[Frames](), list[int]()
-        self._takes, self._groups = list[Frames](), list[int]()
+    def __init__(self, front_end: FrontEnd, own: Embedding) -> None:
+        self._silent, self._embedding = silent_level(front_end), own
+        self._states, self._levels = list[NDArray[np.int32]](), list[int]()
+        self._takes, self._groups, self._noises = list[Frames](), list[int](), list[int]()
         self._numbers, self._count = list[int](), 0
 
     @property
@@ -143,23 +143,24 @@ class Lesson:
         group = max(self._groups, key=self._groups.count, default=0)
         return [place for place, own in enumerate(self._groups) if own == group]
 
-    def step(self, frame: Frames, level: int) -> Verdict:
+    def step(self, state: NDArray[np.int32], level: int) -> Verdict:
         if len(self._largest()) == MAX_TAKES:
             return Verdict.NONE
-        self._frames = [*self._frames[1 - HEARD_STEPS :], frame]
+        self._states = [*self._states[1 - HEARD_STEPS :], state]
         self._levels = [*self._levels[1 - HEARD_STEPS :], level]
         if not (sound := find_sound(np.array(self._levels, np.int16), self._silent)):
             return Verdict.NONE
-        frames = self._frames
-        self._frames, self._levels = frames[-ROOM_STEPS:], self._levels[-ROOM_STEPS:]
+        states = self._states
+        self._states, self._levels = states[-ROOM_STEPS:], self._levels[-ROOM_STEPS:]
         if sound.verdict != Verdict.GOOD:
             return sound.verdict
-        return self._add(np.array(frames[sound.first - MARGIN_STEPS : sound.end + MARGIN_STEPS]))
+        return self._add(np.array(states[sound.first - MARGIN_STEPS : sound.end + MARGIN_STEPS]))
 
-    def _add(self, take: Frames) -> Verdict:
+    def _add(self, states: NDArray[np.int32]) -> Verdict:
+        take = self._embedding.frames(states)
         if len(self._takes) == MAX_TAKES:
             odd = min(set(range(MAX_TAKES)).difference(self._largest()))
-            del self._takes[odd], self._groups[odd], self._numbers[odd]
+            del self._takes[odd], self._groups[odd], self._noises[odd], self._numbers[odd]
         group, least = min(set(range(MAX_TAKES)).difference(self._groups)), UNLIKE_COST
         for other, its_group in zip(self._takes, self._groups, strict=True):
             shorter, longer = sorted([take, other], key=len)
@@ -167,11 +168,16 @@ class Lesson:
                 group, least = its_group, cost
         self._takes.append(take)
         self._groups.append(group)
+        self._noises.append(int(self._embedding.noises(states)[MARGIN_STEPS:-MARGIN_STEPS].sum()))
         self._numbers.append(self._count)
         self._count += 1
         return Verdict.GOOD if least < UNLIKE_COST or len(self._takes) == 1 else Verdict.UNLIKE
 
-    def rows(self) -> Frames | None:
+    def template(self) -> Template | None:
         """Of the phrase, if enough takes agree."""
-        takes = [self._takes[place] for place in self._used()]
-        return mean_rows(takes) if len(takes) >= MIN_TAKES else None
+        if len(used := self._used()) < MIN_TAKES:
+            return None
+        takes = [self._takes[place] for place in used]
+        steps = sum(len(_core(take)) for take in takes)
+        noise = (sum(self._noises[place] for place in used) + steps // 2) // steps
+        return self._embedding.template(mean_rows(takes), noise)

@@ -44,6 +44,12 @@ def advance(cells: Cells, costs: Cells) -> Cells:
     return np.asarray(np.minimum(np.minimum(staying, moving), skipping))
 
 
+def discount(heard: NDArray[np.int16], taught: NDArray[np.int16] | int) -> NDArray[np.int16]:
+    """From the noise of a step and of a template. Noise in just one of them raises the cost of
+    every word, right or wrong. Noise in both hides what tells words apart, and so lowers it."""
+    return np.asarray(heard + taught // 2 - 2 * np.minimum(heard, taught), np.int16)
+
+
 def score_of(ratio: int) -> int:
     return (WORST_RATIO - max(ratio, BEST_RATIO)) * CERTAIN // (WORST_RATIO - BEST_RATIO)
 
@@ -62,12 +68,13 @@ class Matcher:
         templates = [settings.learned[word] for word in self._words]
         self._lengths = [len(each.rows) for each in templates]
         self._limits = [each.limit for each in templates]
+        self._noises = np.array([each.noise for each in templates], np.int16)
         self._rows = np.zeros((MAX_ROWS, len(templates), DIMENSIONS), np.int8)
         for phrase, each in enumerate(templates):
             self._rows[: len(each.rows), phrase] = each.rows
         self._cells = np.full(self._rows.shape[:2], UNREACHED, np.int16)
         self._best: _Match | None = None
-        self._frame: embedding.Frames | None = None
+        self._frame: tuple[embedding.Frames, NDArray[np.int16]] | None = None
 
     def add_to(self, heard: Heard, awake: NDArray[np.bool_]) -> Heard:
         """A phrase has a score only in the hop in which it is reported."""
@@ -79,14 +86,15 @@ class Matcher:
 
     def _reports(self, heard: Heard, awake: NDArray[np.bool_]) -> Iterator[Report]:
         """The C spreads a step's work over two hops, so its result counts from the second."""
-        frames = iter(self._embedding.frames(heard.states))
+        own = self._embedding
+        frames = zip(own.frames(heard.states), own.noises(heard.states), strict=True)
         step, hop = self._settings.network.frames_per_step, self._settings.front_end.hop
         for at, (stepped, is_awake) in enumerate(zip(heard.stepped, awake, strict=True), 1):
             if self._best:
                 self._best.hops_ago += 1
             frame, self._frame = self._frame, next(frames) if stepped else None
             if frame is not None:
-                self._step(frame)
+                self._step(*frame)
             best = self._best
             if best and (not is_awake or (frame is not None and self._is_settled(best))):
                 if best.ratio <= AT_LIMIT:  # the paths that heard the same sound end here
@@ -97,8 +105,9 @@ class Matcher:
                 label = self._settings.labels.index(word)
                 yield Report(at * hop, label, word, score_of(best.ratio), start, end)
 
-    def _step(self, frame: embedding.Frames) -> None:
-        costs = embedding.costs(frame, self._rows.reshape(-1, DIMENSIONS))
+    def _step(self, frame: embedding.Frames, noise: NDArray[np.int16]) -> None:
+        discounts = np.tile(discount(noise, self._noises), MAX_ROWS)
+        costs = embedding.costs(frame, self._rows.reshape(-1, DIMENSIONS), discounts)
         self._cells = advance(self._cells, costs.reshape(self._cells.shape))
         for phrase, (length, limit) in enumerate(zip(self._lengths, self._limits, strict=True)):
             ratio = (int(self._cells[length - 1, phrase]) << RATIO_BITS) // limit

@@ -132,7 +132,8 @@ def _files(model: Model) -> dict[str, bytes]:
     if model.embedding:
         files[EMBEDDING] = _tensor_file(vars(model.embedding))
     if learned := model.recipe.learned.items():
-        files[LEARNED] = _json_file({word: [own.limit, own.data.hex()] for word, own in learned})
+        table = {word: [own.limit, own.data.hex(), own.noise] for word, own in learned}
+        files[LEARNED] = _json_file(table)
     checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     if model.wake_model:
         files |= {f"{WAKE}/{name}": data for name, data in _files(model.wake_model).items()}
@@ -240,10 +241,18 @@ def _grammar(path: Path, index: _Index) -> Grammar:
         raise KwsError(f"{path} is no grammar that gru-kws wrote") from None
 
 
+def _embedding(data: bytes) -> Embedding:
+    return Embedding(**migrations.upgrade_embedding(safetensors.numpy.load(data)))
+
+
 def _learned(path: Path, index: _Index) -> dict[str, Template]:
     try:
-        table = TypeAdapter(dict[str, tuple[int, str]]).validate_json(_binary(path, index))
-        return {word: Template(bytes.fromhex(rows), limit) for word, (limit, rows) in table.items()}
+        kind = dict[str, tuple[int, str, int] | tuple[int, str]]  # older ones have no noise
+        table = TypeAdapter(kind).validate_json(_binary(path, index))
+        return {
+            word: Template(bytes.fromhex(rows), limit, *noise)
+            for word, (limit, rows, *noise) in table.items()
+        }
     except ValueError:
         raise KwsError(f"{path} holds no phrases that gru-kws learned") from None
 
@@ -306,7 +315,7 @@ def load(path: str | Path = "default") -> Model:
             scaling=index.scaling,
             trained_words=index.trained_words,
             wake_model=wake_model,
-            embedding=Embedding(**safetensors.numpy.load(embedding)) if embedding else None,
+            embedding=_embedding(embedding) if embedding else None,
         )
         expected = safetensors.numpy.load(known)
         answer = _answer(model, expected["input"])

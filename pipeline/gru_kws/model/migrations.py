@@ -1,6 +1,6 @@
 """The migrations that bring a recipe or a model folder from its format to the current one.
 
-They work on the parsed text files, so that the rest of the code knows only one format.
+They work on the parsed files, so that the rest of the code knows only one format.
 """
 
 import hashlib
@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from gru_kws.errors import KwsError
 
@@ -170,6 +172,15 @@ def upgrade_recipe(table: Table, source: str) -> Table:
             for path, value in migration.implied.items():
                 _set_default(table, path, value)
     return table
+
+
+def upgrade_embedding(tensors: Table) -> Table:
+    """The first embedding hears no noise. Its `own_voice` was measured afterwards."""
+    return {
+        "noise_weights": np.zeros(tensors["weights"].shape[1], np.int16),
+        "noise_bias": np.zeros(1, np.int32),
+        "own_voice": np.array([0.87, 0.68], np.float32),
+    } | tensors
 
 
 def upgrade_folder(texts: Texts, index_source: str, recipe_source: str) -> Texts:

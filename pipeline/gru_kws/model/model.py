@@ -237,11 +237,17 @@ class Model:
         if not (self.recipe.learned and self.embedding):
             return []
         learned = [(word, own.data.hex(), own.limit) for word, own in self.recipe.learned.items()]
+        noise = (
+            self.embedding.noise_weights.tolist(),
+            self.embedding.noise_bias.tolist(),
+            [own.noise for own in self.recipe.learned.values()],
+        )
         return [
             self.embedding_id,
             self.embedding.common.tolist(),
             self.embedding.rule.tolist(),
             learned,
+            *(noise if any(map(any, noise)) else ()),  # a model from before it keeps its ID
         ]
 
     @property
