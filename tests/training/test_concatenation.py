@@ -55,7 +55,7 @@ def test_a_phoneme_that_the_speech_lacks_cannot_be_said():
 
 @pytest.mark.parametrize(
     ("words", "wake", "alone"),
-    [(["hey lamp"], "hey lamp", True), ([], "hey lamp", False), (["max"], "max", False)],
+    [([], "hey lamp", True), (["stop"], "hey lamp", False), (["max"], "max", False)],
 )
 def test_only_a_decoded_wake_phrase_by_itself_leaves_its_base_behind(data, words, wake, alone):
     own = parse_recipe({"training": {"steps": 7}}, "the test")
