@@ -10,6 +10,7 @@ from gru_kws.evaluation import sounds
 from gru_kws.model.folder import load
 
 README = (Path(__file__).parents[1] / "README.md").read_text()
+MODELS = Path(__file__).parents[1] / "models"
 TEN_WORDS = "large", "default", "small"
 
 
@@ -18,7 +19,7 @@ def row(name, cells):
 
 
 def measured(model, name):
-    return load(f"{Path(__file__).parents[1]}/models/{model}").metrics["measured"][name]
+    return load(MODELS / model).metrics["measured"][name]
 
 
 def wake_rows():
@@ -81,15 +82,19 @@ def test_each_row_of_figures_is_a_measured_one():
 
 @pytest.mark.parametrize("model", TEN_WORDS)
 def test_the_stored_figures_are_of_the_model_as_it_is_shipped(model):
-    for name in ("test", "everyday sounds"):
-        assert measured(model, name)["model"] == load(model).id
+    assert measured(model, "test")["model"] == load(model).id
 
 
 @pytest.mark.parametrize("model", TEN_WORDS)
 def test_a_shipped_model_keeps_its_budgets_on_test_data(model):
     budget, test = load(model).recipe.budget, measured(model, "test")
-    noises = measured(model, "everyday sounds")["false_alarms_per_hour_by_sound"]
     assert test["accuracy"] >= budget.accuracy
-    for kind, rate in noises.items():
-        assert rate <= getattr(budget, sounds.budget_key(kind)), kind
     assert test["false_alarms_per_hour"] <= budget.false_alarms_per_hour
+
+
+@pytest.mark.parametrize("name", [*TEN_WORDS, "phonemes"])
+def test_a_shipped_model_keeps_its_budgets_on_everyday_test_sounds(name):
+    model, found = load(MODELS / name), measured(name, "everyday sounds")
+    assert found["model"] == model.id
+    for kind, rate in found["false_alarms_per_hour_by_sound"].items():
+        assert rate <= getattr(model.recipe.budget, sounds.budget_key(kind)), kind
