@@ -160,6 +160,15 @@ def test_a_language_with_no_table_needs_listed_rivals_for_commands_but_not_for_a
 
 
 @pytest.mark.slow
+def test_the_option_adds_to_the_rivals_that_a_recipe_lists_for_the_same_word(cli, tmp_path):
+    (recipe := tmp_path / "recipe.toml").write_text('[rivals]\narm = ["test"]\n')
+    given = "--say", "arm the alarm", "--recipe", recipe, "--rival", "arm=check"
+    assert cli("new", *given, "--out", tmp_path / "model").status == 0
+    made = gru_kws.load(tmp_path / "model").recipe
+    assert {"test the alarm", "check the alarm"} <= near_misses(made)
+
+
+@pytest.mark.slow
 def test_in_c_a_listed_rival_fires_nothing(cli, tmp_path):
     rivals = "--rival", "aperi=claude", "--rival", "aperi=noli aperire", "--rival", "auge=minue"
     say = "--language", "la", "--wake", "ave lucerna", "--say", "aperi fenestram", "auge calorem"
@@ -253,7 +262,10 @@ def test_the_language_is_the_recipes_or_else_the_files_or_else_the_bases(tmp_pat
         (["--say", "aperi portam", "--language", "la"], "no opposites are known"),
         (["--say", "arm the alarm", "--rival", "arm"], "--rival takes WORD=OTHER"),
         (["--say", "arm the alarm", "--rival", "arms=test"], "'arms' has a rival, but is in no"),
-        (["--say", "arm the alarm", "--rival", "=test"], "'' has a rival, but is in no"),
+        (["--say", "arm the alarm", "--rival", "=test"], "--rival takes WORD=OTHER"),
+        (["--say", "arm the alarm", "--rival", "arm=test,check"], "each its own --rival"),
+        (["--say", "arm the alarm", "--rival", "arm=(test|check)"], "each its own --rival"),
+        (["--say", "aperi portam", "--language", "la", "--rival", "aperi=Aperi"], "its own rival"),
         (["--say", "stop", "--rival", "stop=top"], "or a trained word"),
         (["--say", "arm the alarm", "--rival", "arm=?"], "holds no word"),
         (["--say", "arm the alarm", "--rival", "arm=Tür"], "--language"),

@@ -118,8 +118,8 @@ def add_sentences(parser: ArgumentParser) -> None:
 def _grouped(pairs: Sequence[str], usage: str) -> dict[str, list[str]]:
     given: dict[str, list[str]] = {}
     for each in pairs:
-        key, equals, value = each.rpartition("=")
-        if not equals:
+        key, _, value = each.rpartition("=")
+        if not key.strip():
             raise KwsError(f"{usage}, not {each!r}")
         given.setdefault(key, []).append(value)
     return given
@@ -128,15 +128,11 @@ def _grouped(pairs: Sequence[str], usage: str) -> dict[str, list[str]]:
 def recipe(args: Namespace) -> Recipe:
     """That of --recipe, under what add_sentences' options state."""
     table = (read_recipe(args.recipe) if args.recipe else Recipe()).model_dump(exclude_unset=True)
-    for key, pairs, usage in (
-        (
-            "pronunciations",
-            args.pronounce,
-            '--pronounce takes TEXT=PHONEMES, such as "lamp=L AE M P"',
-        ),
-        ("rivals", args.rival, '--rival takes WORD=OTHER, such as "open=close"'),
-    ):
-        table[key] = table.get(key, {}) | _grouped(pairs, usage)
+    said = _grouped(args.pronounce, '--pronounce takes TEXT=PHONEMES, such as "lamp=L AE M P"')
+    table["pronunciations"] = table.get("pronunciations", {}) | said
+    rivals = table.setdefault("rivals", {})
+    for word, others in _grouped(args.rival, '--rival takes WORD=OTHER, as in "arm=test"').items():
+        rivals[word] = list(dict.fromkeys([*rivals.get(word, ()), *others]))
     if args.language is not None:
         table.setdefault("synthesis", {})["language"] = tidy_code(args.language)
     return parse_recipe(table, "the options")

@@ -24,6 +24,10 @@ command's own word, which keeps all its choices."""
 _LIST = re.compile(r"\w\s*(?:[,;](?!\d{3})| / )\s*\w")
 
 
+def is_list(text: str) -> bool:
+    return _LIST.search(text) is not None
+
+
 def by_word(overruled: Overruled, language: Language = ENGLISH) -> Overruled:
     """Under the spelling that words have in a reading."""
     texts = [text for text in overruled if not language.is_english or re.fullmatch("[ -ÿ]+", text)]
@@ -126,7 +130,7 @@ def notes(
             " Overrule it with --pronounce. For another language, give --language."
         )
     said += filter(None, [language.facts.advice])
-    if lists := [text for text in texts if _LIST.search(text)]:
+    if lists := [text for text in texts if is_list(text)]:
         said.append(
             f"One phrase, to be said as a whole: {listed(lists)}. For several, give each its own"
             " --say, or write (this|that)."

@@ -10,6 +10,7 @@ from gru_kws.language.base import Language
 from gru_kws.language.english import Reading
 from gru_kws.language.pronunciation import Pronunciation
 from gru_kws.phrases.automata import End, Graph, Symbol, transducer
+from gru_kws.phrases.lexicon import is_list
 from gru_kws.phrases.templates import Template, is_template
 
 HIGHEST_NUMBER = 999
@@ -76,10 +77,17 @@ def read_listed(listed: Listed, language: Language) -> dict[Reading, list[str]]:
     read: dict[Reading, list[str]] = {}
     for text, others in listed.items():
         for other in others:
+            if is_template(other) or is_list(other):
+                raise KwsError(
+                    f"the rival {other!r} of {text!r} must be one plain phrase, with no brackets "
+                    "or commas: for several, give each its own --rival"
+                )
             language.require_readable(other)
             if not (words := language.words(other)):
                 raise KwsError(f"the rival {other!r} of {text!r} holds no word")
-            read.setdefault(tuple(language.words(text)), []).append(" ".join(words))
+            if words == (own := language.words(text)):
+                raise KwsError(f"{text!r} is its own rival: give what must not pass for it")
+            read.setdefault(tuple(own), []).append(" ".join(words))
     return read
 
 
