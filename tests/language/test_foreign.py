@@ -160,12 +160,16 @@ def test_a_language_with_no_table_needs_listed_rivals_for_commands_but_not_for_a
 
 
 @pytest.mark.slow
-def test_the_option_adds_to_the_rivals_that_a_recipe_lists_for_the_same_word(cli, tmp_path):
+def test_the_option_adds_to_the_rivals_that_a_recipe_or_a_base_has_for_the_word(cli, tmp_path):
     (recipe := tmp_path / "recipe.toml").write_text('[rivals]\narm = ["test"]\n')
     given = "--say", "arm the alarm", "--recipe", recipe, "--rival", "arm=check"
     assert cli("new", *given, "--out", tmp_path / "model").status == 0
     made = gru_kws.load(tmp_path / "model").recipe
     assert {"test the alarm", "check the alarm"} <= near_misses(made)
+
+    own = parse_recipe({"rivals": {"arm": ["reset"]}}, "the test")
+    merged = gru_kws.load(tmp_path / "model").settings_under(own)
+    assert merged["rivals"] == {"arm": ("test", "check", "reset")}
 
 
 @pytest.mark.slow

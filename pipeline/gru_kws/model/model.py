@@ -278,6 +278,8 @@ class Model:
         for layer in (*presets, own.model_dump(exclude_unset=True)):
             for name, value in layer.items():
                 table[name] = table[name] | value if name in table else value
+        for word, others in self.recipe.rivals.items():
+            table["rivals"][word] = tuple(dict.fromkeys([*others, *table["rivals"][word]]))
         for name in ("front_end", "network"):
             for key, value in getattr(self.recipe, name):
                 if table[name][key] != value:
