@@ -1,6 +1,8 @@
 """Synthesized speech, from the real synthesizers."""
 
 import json
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -148,3 +150,13 @@ def test_a_failed_download_leaves_out_a_default_voice_and_stops_a_chosen_one(mon
     assert [voice.name for voice in voices.installed(Synthesis())] == ["espeak-ng", "flite"]
     with pytest.raises(KwsError, match="could not be downloaded"):
         voices.installed(Synthesis(piper_voices=(PIPER_VOICE,)))
+
+
+@pytest.mark.slow
+def test_onnx_runtime_starts_no_telemetry(tmp_path, monkeypatch):
+    """With it, a device ID and a queue of events appear in the cache."""
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    subprocess.run([sys.executable, "-c", "import gru_kws.training.synthesis.voices"], check=True)
+    assert not list(tmp_path.rglob(".onnxruntime"))
