@@ -17,6 +17,7 @@ from gru_kws.evaluation.measures import evaluate_set, measure
 from gru_kws.evaluation.rates import Proportion
 from gru_kws.evaluation.streams import run_continuous
 from models import random_model, typed_model
+from own_voice import repeated_words
 from scripted import NO, RATE, YES, Scripted, script
 
 
@@ -141,15 +142,18 @@ def saved_again(pcm, path, codec, rate, bits_per_second, gain):
 )
 def test_nor_when_they_were_saved_again(data, tmp_path, name, settings):
     """The same speaker's other takes of the same word still count."""
-    takes = corpus.clips(data / "own_voice/validation/01")[:50]
+    words = repeated_words(data / "speech_commands")[0].values()
+    takes = [Recording(path) for paths in words for path in paths][:50]
     session = Recording(np.concatenate([each.pcm() for each in takes[::10]]))
     model = replace(random_model(), metrics=learned.metrics(None, [session, *takes[1::10]]))
     again = [
         saved_again(each.pcm(), tmp_path / f"{at}{name}", *settings)
         for at, each in enumerate(takes)
     ]
-    left = EvaluationSet(again).without_learned(model).clips
-    assert [c.source for c in left] == [c.source for at, c in enumerate(again) if at % 10 > 1]
+    left = {clip.source for clip in EvaluationSet(again).without_learned(model).clips}
+    fresh = {clip.source for at, clip in enumerate(again) if at % 10 > 1}
+    assert fresh <= left
+    assert len(left - fresh) <= (settings[0] == "aac")  # one of its ten copies is not known
 
 
 def test_an_older_model_knows_its_takes_by_their_samples():

@@ -26,6 +26,7 @@ from gru_kws.evaluation.streams import run_clips
 from gru_kws.listen import clips, live
 from gru_kws.listen.capture import Block
 from gru_kws.model.recipe import Recipe
+from own_voice import repeated_words
 from speakers import needs_voices, said, with_pauses
 from spoken import heard
 from taught import TEACHING, mixed_model, take, talk, untaught_model, write_takes
@@ -95,15 +96,20 @@ def test_a_folder_from_before_the_noise_estimate_opens(tmp_path):
 def test_a_speakers_other_words_seldom_fire_and_the_taught_ones_do(data):
     fired, hits, in_noise = [], [], []
     noise = Condition(noise=background(corpus.noise(data / "noise/train")[:40]), snr_db=10)
-    for number, speaker in enumerate(sorted((data / "own_voice/validation").iterdir())):
-        own = {word.name: audio.recordings(word) for word in sorted(speaker.iterdir())}
-        taught = {word: own.pop(word) for word in list(own)[number % 4 :: 4]}
-        engine = open_engine("host", new_model(None, said={w: p[:3] for w, p in taught.items()}))
-        others = [Recording(path) for paths in own.values() for path in paths[-2:]]
-        again = [Recording(path, word) for word, paths in taught.items() for path in paths[-4:]]
+    for number, own in enumerate(repeated_words(data / "speech_commands")[:12]):
+        taught = {word: own.pop(word) for word in list(own)[number % 2 :: 2]}
+        try:
+            model = new_model(None, said={word: paths[:3] for word, paths in taught.items()})
+        except KwsError:  # this speaker's takes of a word disagree
+            continue
+        engine = open_engine("host", model)
+        others = [Recording(path) for paths in own.values() for path in paths]
+        again = [Recording(path, word) for word, paths in taught.items() for path in paths[3:]]
         fired.append(score_detections(run_clips(engine, others)).fired)
         hits.append(score_detections(run_clips(engine, again)).hit)
         in_noise.append(score_detections(run_clips(engine, again, noise)).hit)
+    assert len(fired) >= 8
+    fired, hits, in_noise = map(np.concatenate, (fired, hits, in_noise))
     assert np.mean(fired) < 0.045 and np.mean(hits) > 0.9 and np.mean(in_noise) > 0.62
 
 

@@ -117,7 +117,7 @@ def test_before_it_is_measured_each_phrase_has_a_threshold_of_its_own():
     assert wake < got["hey lamp"] < 2 * wake
     assert (got["lights on"], got["lamp"]) == (command, thresholds.COMMAND)
     assert guessed(say=["lights on"], wake="rob") == {"lights on": command, "rob": 0.7}
-    assert guessed(say=["and then"])["and then"] == 0.45 > 2 * got["hey lamp"]
+    assert guessed(say=["and then"])["and then"] == 0.45 > 2 * guessed(wake="snowboy")["snowboy"]
     among_many = guessed(say=["hey lamp"], base=gru_kws.load())["hey lamp"]
     assert among_many > guessed(say=["hey lamp"], words=["yes"], base=gru_kws.load())["hey lamp"]
     careless = Recipe.model_validate({"decoder": {"lead_in_cost": 0.0, "prominence_cost": 0.0}})
