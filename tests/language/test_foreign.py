@@ -173,6 +173,14 @@ def test_the_option_adds_to_the_rivals_that_a_recipe_or_a_base_has_for_the_word(
 
 
 @pytest.mark.slow
+def test_a_misspelt_rival_is_named_unless_its_sound_is_given(cli, tmp_path):
+    given = "new", "--say", "arm the alarm", "--rival", "arm=tset", "--out", tmp_path / "model"
+    assert "lacks 'tset'" in cli(*given).out
+    done = cli(*given, "--pronounce", "tset=T S EH T")
+    assert done.status == 0 and "lacks" not in done.out
+
+
+@pytest.mark.slow
 def test_in_c_a_listed_rival_fires_nothing(cli, tmp_path):
     rivals = "--rival", "aperi=claude", "--rival", "aperi=noli aperire", "--rival", "auge=minue"
     say = "--language", "la", "--wake", "ave lucerna", "--say", "aperi fenestram", "auge calorem"

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -194,6 +195,6 @@ def compile_recipe(
     recipe = recipe.model_copy(update={"grammar": grammar})
     refuse_wake_in_commands(recipe.wake, recipe)
     wake = sentences.rivals_of([text for text in by_rule if text == bare.wake], language)
-    notes = sentences.notes(said + wake, grammar, single)
+    notes = sentences.notes(said + wake, grammar, single, chain(*heeded.values()))
     notes += sentences.confusable(grammar, phrases, language)
     return Compiled(recipe, notes)

@@ -4,7 +4,7 @@ said = read(path) + of_templates(["volume {1..10}"]) + rivals_of(["lights on"])
 grammar(said)
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -219,11 +219,15 @@ def with_phrases(
     return made, {text: lexicon.pronunciations(text, weak, overruled, language) for text in texts}
 
 
-def notes(sentences: Sentences, made: Grammar, overruled: Overruled = NONE) -> list[str]:
-    """`lexicon.notes` for the sentences and the plain phrases, given the grammar made of them."""
+def notes(
+    sentences: Sentences, made: Grammar, overruled: Overruled = NONE, listed: Iterable[str] = ()
+) -> list[str]:
+    """`lexicon.notes` for the sentences, the plain phrases and the `listed` rivals, given the
+    grammar made of them."""
     texts = dict.fromkeys(
         text for each in sentences.templates for text in templates.texts(each.expression)
     )
     language = sentences.language
     odd = [w for text in texts for w in language.dropped_signs(text) + english.abbreviations(text)]
-    return lexicon.notes([*sentences.phrases, *of_grammar(made).words(), *odd], overruled, language)
+    every = [*sentences.phrases, *of_grammar(made).words(), *odd, *listed]
+    return lexicon.notes(every, overruled, language)
