@@ -5,7 +5,8 @@ Usage: prepare_data.py DATA
 The published archives hold more than the models learned from, so the recordings that
 datasets/lists/shipped names are linked into `all_commands`, `listed_speech` and `listed_noise`.
 `rooms_wav` has the impulse responses of `rooms`, which are MATLAB files, as audio, and those of
-`more_rooms` that start with their direct sound.
+`more_rooms` that start with their direct sound. The `*-untranscribed` folders of speech get the
+model-labelled transcripts of datasets/transcripts.
 """
 
 import csv
@@ -96,6 +97,15 @@ def convert_transcripts(data: Path) -> None:
                 stage.write_text("".join(lines), encoding="utf-8")
 
 
+def add_transcripts(data: Path) -> None:
+    """Those of transcribe.py, for the folders that come without any."""
+    for transcript in shipped("datasets").glob("transcripts/*.trans.txt"):
+        folder = data / "more_speech/train" / transcript.name.removesuffix(".trans.txt")
+        if folder.is_dir() and not (target := folder / transcript.name).exists():
+            with atomic(target) as stage:
+                stage.write_bytes(transcript.read_bytes())
+
+
 def convert_rooms(data: Path) -> None:
     for room in [*data.glob("rooms/*/*.mat"), *data.glob("more_rooms/train/*.wav")]:
         if (target := data / "rooms_wav" / room.parent.name / f"{room.stem}.wav").exists():
@@ -116,6 +126,7 @@ def convert_rooms(data: Path) -> None:
 def prepare(data: Path) -> dict[str, int]:
     """Returns how many recordings of each list `data` lacks."""
     convert_transcripts(data)
+    add_transcripts(data)
     convert_rooms(data)
     return {name: pick(data, name) for name in PICKED}
 

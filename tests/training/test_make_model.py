@@ -8,6 +8,8 @@ import pytest
 import tomli_w
 
 import gru_kws
+from gru_kws.data.folders import LeftOut
+from gru_kws.data.transcripts import read
 from gru_kws.files import shipped
 from gru_kws.model.recipe import read_recipe
 from speakers import needs_voices
@@ -80,10 +82,25 @@ def test_a_corpus_s_own_table_becomes_a_transcript(script, tmp_path, name, table
     assert [path.read_text() for path in folder.glob("*.trans.txt")] == ['a-1.wav "Go" on\n']
 
 
-def test_a_middle_stage_runs_where_there_is_a_recipe_and_learns_from_large(script, tmp_path):
-    touch(tmp_path / "pretraining", "small-continued.toml")
+def test_untranscribed_speech_gets_the_recognizer_s_transcripts(script, tmp_path):
+    transcripts = sorted(shipped("datasets").glob("transcripts/*"))
+    assert transcripts
+    for transcript in transcripts:
+        name = transcript.name.removesuffix(".trans.txt")
+        listed = (shipped("datasets") / f"lists/shipped/{name}.tsv").read_text().split()
+        said = dict(line.split(" ", 1) for line in transcript.read_text("utf-8").splitlines())
+        assert said.keys() <= set(listed)
+        touch(folder := tmp_path / "more_speech/train" / name, first := min(said))
+        script["prepare"](tmp_path)
+        texts, _ = read([*folder.iterdir()], [folder / first], LeftOut())
+        assert texts == {folder / first: said[first]}
+
+
+def test_a_middle_stage_runs_where_there_is_a_recipe_and_small_learns_from_large(script, tmp_path):
+    touch(tmp_path / "pretraining", "small-continued.toml", "large-continued.toml")
     earlier = {name: options for name, (_, options) in script["stages"](tmp_path).items()}
     assert earlier["small-continued"] == {"--from": "small-pretrained", "--teacher": "large"}
+    assert earlier["large-continued"] == {"--from": "large-pretrained"}
     assert earlier["small"] == {"--from": "small-continued"}
     assert earlier["phonemes"] == {"--from": "phonemes-pretrained"}
 
