@@ -25,6 +25,7 @@ _FAILURES = (av.FFmpegError, ValueError, OSError)
 _LOUDEST_FLOAT = 32
 """30 dB above full scale. A file with larger samples was written on the scale of integers."""
 _DAMAGED_SHARE = 0.01
+_JOINED_SAMPLES = 1 << 15
 
 
 def _open(file: IO[bytes], **options: str) -> InputContainer:
@@ -130,8 +131,20 @@ def decode(path: Path, rate: int) -> Iterator[NDArray[np.int16]]:
     for _, frames in groupby(_read(path), _format):
         resampler = av.AudioResampler("s16", rate=rate)
         with _explained(path):
-            for frame in chain(frames, [None]):
+            for frame in chain(_joined(frames), [None]):
                 yield from map(_samples, resampler.resample(frame))
+
+
+def _joined(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    """Resampling each of an MP3 file's short frames would take longer than decoding it."""
+    held = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # a gap in the times would be refused
+        held.write(frame)
+        if held.samples >= _JOINED_SAMPLES:
+            yield cast(av.AudioFrame, held.read())
+    if rest := held.read():
+        yield rest
 
 
 def _format(frame: av.AudioFrame) -> tuple[int, str, str]:
