@@ -6,6 +6,7 @@
 Usage: uv run scripts/transcribe.py DATA
 
 A recording gets no line if Whisper is unsure of it, and training then treats it as untranscribed.
+prepare_data.py copies the files into DATA, and replaces none: delete its older copies first.
 """
 
 import re
