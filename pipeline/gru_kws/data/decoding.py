@@ -128,10 +128,10 @@ def sample_rate(path: Path) -> int:
 def decode(path: Path, rate: int) -> Iterator[NDArray[np.int16]]:
     """The samples at `rate`, in pieces of shape [samples, channels]."""
     # Files that were joined may change their format on the way.
-    for _, frames in groupby(_read(path), _format):
+    for (own_rate, *_), frames in groupby(_read(path), _format):
         resampler = av.AudioResampler("s16", rate=rate)
         with _explained(path):
-            for frame in chain(_joined(frames), [None]):
+            for frame in chain(frames if own_rate == rate else _joined(frames), [None]):
                 yield from map(_samples, resampler.resample(frame))
 
 
