@@ -23,8 +23,12 @@ def measured(model, name):
 
 
 def wake_rows():
-    for name, model in {"`train --from small`": "small", "`new`": "phonemes"}.items():
-        phrases = measured(model, "wake phrases").values()
+    for name, stored in {
+        "`train --from small`": ("small", "wake phrases"),
+        "`train`": ("phonemes", "wake phrases, train"),
+        "`new`": ("phonemes", "wake phrases"),
+    }.items():
+        phrases = measured(*stored).values()
         hits = ["Clean", "noise 10 dB SNR", "talker 15 dB SNR", "run-on talk"]
         alarms = ["False alarms per hour", "In everyday sounds"]
         columns = {key: [each[key] for each in phrases] for key in hits + alarms}

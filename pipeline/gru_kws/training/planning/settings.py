@@ -42,6 +42,7 @@ FOR_WAKE_PHRASE: Preset = {
         "concatenated_keywords": 16.0,
         "sentences": 14.0,
         "untranscribed": 20.0,
+        "noises": 24.0,
         "hard_negatives": 12.0,
     },
     "augmentation": {
@@ -56,19 +57,15 @@ FOR_WAKE_PHRASE: Preset = {
     "decoder": {"lead_in_cost": 2.0},
 }
 """A network that hears nothing else has nothing to keep, so it may move far from its base. It then
-learns some of what the lead-in cost is for."""
+learns some of what the lead-in cost is for. Its threshold falls so low that laughs and music would
+reach it, if they were not drawn often."""
 _NARROW_UNITS = 64
 _FOR_WIDE_WAKE_NETWORK: Preset = FOR_WAKE_PHRASE | {
     "training": FOR_WAKE_PHRASE["training"]
-    | {
-        "steps": 1200,
-        "learning_rate": 1e-3,
-        "phrase_miss_weight": 5.0,
-        "phrase_false_alarm_weight": 7.0,
-        "distillation_weight": 0.3,
-    }
+    | {"steps": 4800, "learning_rate": 1e-3, "distillation_weight": 0.3}
 }
-"""A wider network would learn the takes by heart, so it stays nearer to its base."""
+"""A wider network would learn the takes by heart, so it stays nearer to its base. Held there, it
+gains from more steps."""
 
 
 def for_wake_phrase(base: Model) -> Preset:
