@@ -57,15 +57,15 @@ FOR_WAKE_PHRASE: Preset = {
     "decoder": {"lead_in_cost": 2.0},
 }
 """A network that hears nothing else has nothing to keep, so it may move far from its base. It then
-learns some of what the lead-in cost is for. Its threshold falls so low that laughs and music would
-reach it, if they were not drawn often."""
+learns some of what the lead-in cost is for. The phrase ends up with a low threshold, and a large
+share of `noises` keeps laughs and music under it."""
 _NARROW_UNITS = 64
 _FOR_WIDE_WAKE_NETWORK: Preset = FOR_WAKE_PHRASE | {
     "training": FOR_WAKE_PHRASE["training"]
     | {"steps": 4800, "learning_rate": 1e-3, "distillation_weight": 0.3}
 }
-"""A wider network would learn the takes by heart, so it stays nearer to its base. Held there, it
-gains from more steps."""
+"""A wider network would learn the takes by heart, so it stays nearer to its base. That also lets
+it train for longer."""
 
 
 def for_wake_phrase(base: Model) -> Preset:
